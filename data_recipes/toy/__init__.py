@@ -1,0 +1,77 @@
+"""Generated scenes and questions, with a language prior whose strength is a setting."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from random import Random
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from einops import rearrange
+
+from data_recipes.sources import Found, Official
+from data_recipes.toy.detector import detect
+from data_recipes.toy.questions import ask, draw_facts, draw_scene
+from data_recipes.toy.render import GRID, board, cell_boxes, paint
+from data_recipes.toy.world import COLORS, MAX_OBJECTS, THINGS, Object
+from vqalib.data.prepared import Contents
+from vqalib.settings import Between, Share
+
+REVISION = 1
+FILES: dict[str, Official] = {}
+IMAGE_SHARES = {"train": 5 / 8, "val": 1 / 8, "test": 1 / 8, "balanced": 1 / 8}
+
+
+@dataclass(frozen=True)
+class Settings:
+    images: Annotated[int, Between(80, 500_000)] = 8000
+    strength: Share = 0.8  # how often an answer follows the prior; at 0 all splits are alike
+
+
+def build(settings: Settings, seed: int, files: Mapping[str, Found]) -> Contents:
+    rng = Random(seed)
+    scenes: list[list[Object]] = []
+    rows: list[dict[str, Any]] = []
+    for split, share in IMAGE_SHARES.items():
+        for _ in range(round(share * settings.images)):
+            facts = draw_facts(split, settings.strength, rng)
+            scene = draw_scene(facts, rng)
+            for fact in facts:
+                ids = {"split": split, "question_id": len(rows), "image_id": len(scenes)}
+                rows.append(ids | ask(fact, scene, rng))
+            scenes.append(scene)
+    return Contents(pd.DataFrame(rows), *photograph(scenes, np.random.default_rng(seed)))
+
+
+def photograph(
+    scenes: list[list[Object]], rng: np.random.Generator
+) -> tuple[pd.DataFrame, dict[str, np.ndarray], dict[int, bytes]]:
+    """Paint each scene and run the detector on its objects: the image table, arrays, pictures."""
+    cells, things, colors = GRID * GRID, list(THINGS), list(COLORS)
+    places = rng.permuted(np.tile(np.arange(cells), (len(scenes), 1)), axis=1)  # object -> cell
+    present = np.arange(MAX_OBJECTS) < np.array([len(scene) for scene in scenes])[:, None]
+    features, labels, pictures = [], [], {}
+    for start in range(0, len(scenes), 100):  # a few at a time: pixels take far more memory
+        chunk = scenes[start : start + 100]
+        slots = [item for scene in chunk for item in [*scene, *[None] * (cells - len(scene))]]
+        crops = rearrange(paint(slots, rng), "(i r) h w c -> i r h w c", r=cells)
+        found, thing_ids, color_ids = detect(crops[:, :MAX_OBJECTS], present[start : start + 100])
+        features.append(found.astype(np.float16))
+        for i, scene in enumerate(chunk):
+            seen = zip(color_ids[i, : len(scene)], thing_ids[i], strict=False)
+            labels.append([f"{colors[color]} {things[thing]}" for color, thing in seen])
+            file = io.BytesIO()
+            board(crops[i, places[start + i].argsort()]).save(file, "JPEG", quality=85)
+            pictures[start + i] = file.getvalue()
+
+    images = pd.DataFrame(
+        {
+            "image_id": range(len(scenes)),
+            "regions": present.sum(axis=1),
+            "labels": labels,
+            "true_labels": [[str(item) for item in scene] for scene in scenes],
+        }
+    )
+    boxes = cell_boxes(places[:, :MAX_OBJECTS]) * present[..., None]
+    return images, {"features": np.concatenate(features), "boxes": boxes}, pictures

@@ -1,0 +1,76 @@
+"""A small frozen detector: the only way in which the toy's pixels reach a VQA model."""
+
+from functools import cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from data_recipes.toy.render import CELL, PAPER, paint
+from data_recipes.toy.world import COLORS, MAX_COUNT, THINGS, Object
+
+STEPS, BATCH = 500, 128
+APPEARANCE = 32  # the size of the last hidden layer
+
+
+class Detector(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.AvgPool2d(2),
+            nn.Conv2d(3, 16, 4, stride=2, padding=1),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Linear(16 * (CELL // 4) ** 2, APPEARANCE),
+            nn.LayerNorm(APPEARANCE),
+            nn.ReLU(),
+        )
+        self.thing = nn.Linear(APPEARANCE, len(THINGS))
+        self.color = nn.Linear(APPEARANCE, len(COLORS))
+
+    def forward(self, crops: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        """Crops [N, CELL, CELL, 3] -> appearance vectors, thing logits and colour logits."""
+        pixels = rearrange(torch.from_numpy(crops), "n h w c -> n c h w") / 255
+        appearance = self.body(PAPER - pixels)
+        return appearance, self.thing(appearance), self.color(appearance)
+
+
+@cache
+def trained_detector() -> Detector:
+    """Things and colours are drawn independently, so the detector knows no prior.
+
+    Like a published detector, it is the same for every version of the dataset.
+    """
+    rng, things, colors = np.random.default_rng(0), list(THINGS), list(COLORS)
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(0)
+        detector = Detector()
+        optimiser = torch.optim.Adam(detector.parameters())
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=STEPS)
+        for _ in range(STEPS):
+            thing, color = torch.randint(len(things), (BATCH,)), torch.randint(len(colors), (BATCH,))
+            pairs = zip(color.tolist(), thing.tolist(), strict=True)
+            crops = paint([Object(colors[c], things[t]) for c, t in pairs], rng)
+            _, thing_logits, color_logits = detector(crops)
+            optimiser.zero_grad()
+            (F.cross_entropy(thing_logits, thing) + F.cross_entropy(color_logits, color)).backward()
+            optimiser.step()
+            schedule.step()
+    return detector.requires_grad_(False)
+
+
+def detect(crops: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Crops [images, R, CELL, CELL, 3] -> features [images, R, D], thing ids and colour ids."""
+    outputs = trained_detector()(rearrange(crops, "i r h w c -> (i r) h w c"))
+    appearance, thing, color = (rearrange(x, "(i r) d -> i r d", i=len(crops)) for x in outputs)
+    mask = torch.from_numpy(present)
+    label = thing.argmax(-1)
+    # Attention averages regions, and an average cannot count. So each region also says how many
+    # regions were given its label.
+    alike = ((label[:, :, None] == label[:, None, :]) & mask[:, None, :]).sum(-1)
+    count = F.one_hot(alike.clamp(1, MAX_COUNT) - 1, MAX_COUNT)
+    parts = [thing.softmax(-1), color.softmax(-1), count, F.normalize(appearance, dim=-1)]
+    features = torch.cat(parts, dim=-1) * mask[..., None]
+    return features.numpy(), label.numpy(), color.argmax(-1).numpy()

@@ -1,0 +1,3 @@
+from vqalib.cli import main
+
+main()

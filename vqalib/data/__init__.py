@@ -1,0 +1,1 @@
+"""Prepared datasets, their vocabularies and priors, and the batches that models read."""

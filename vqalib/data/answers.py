@@ -1,0 +1,69 @@
+"""How VQA compares answers: the benchmark's normalisation and its soft score."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
+ARTICLES = {"a", "an", "the"}
+NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+DIGITS = {word: str(n) for n, word in enumerate([*NUMBER_WORDS, "ten"])} | {"none": "0"}
+
+# The benchmark restores one missing apostrophe in these words, and in no others.
+CONTRACTIONS = """
+    ain't aren't can't couldn't didn't doesn't don't hadn't hasn't haven't isn't mightn't mustn't
+    needn't oughtn't shan't shouldn't wasn't weren't won't wouldn't
+    could've might've must've not've should've they've we've what've where've who've would've you've
+    he'd how'd it'd someone'd something'd there'd they'd where'd who'd you'd
+    how'll it'll somebody'll someone'll something'll they'll what'll who'll why'll you'll
+    he's how's somebody's someone's that's there's what's when's where's who's why's
+    there're they're what're why're you're ma'am o'clock 'twas y'all y'all'll y'all'd've 'ow's'at
+    couldn't've hadn't've mightn't've shouldn't've wouldn't've he'd've it'd've she'd've we'd've
+    somebody'd've someone'd've something'd've there'd've they'd've who'd've you'd've
+"""
+
+
+def misspellings(word: str) -> Iterator[str]:
+    """`word` with each of its apostrophes left out in turn."""
+    return (word[:i] + word[i + 1 :] for i, letter in enumerate(word) if letter == "'")
+
+
+SPELLING = {typo: word for word in CONTRACTIONS.split() for typo in misspellings(word)}
+SPELLING["somebody'd"] = "somebodyd"  # the benchmark has this one backwards
+
+
+def trim(answer: str) -> str:
+    return answer.replace("\n", " ").replace("\t", " ").strip()
+
+
+@lru_cache(maxsize=2**18)  # a few thousand answers make up nearly all of a dataset
+def normalise(answer: str) -> str:
+    """The form in which answers are compared: "Two dogs." becomes "2 dogs"."""
+    original = text = trim(answer)
+    has_thousands = re.search(r"[0-9],[0-9]", original)
+    for mark in PUNCTUATION:
+        if mark in original:
+            delete = has_thousands or f"{mark} " in original or f" {mark}" in original
+            text = text.replace(mark, "" if delete else " ")
+    text = re.sub(r"\.(?![0-9])", "", text, count=32)  # the benchmark stops at 32 too
+    words = (DIGITS.get(word, word) for word in text.lower().split())
+    return " ".join(SPELLING.get(word, word) for word in words if word not in ARTICLES)
+
+
+def soft_score(matches: int, people: int = 10) -> float:
+    """Credit for an answer that `matches` of the people gave: 0, 0.3, 0.6, 0.9, 1, 1, ...
+
+    Each person is left out in turn, and three of the others must agree for full marks.
+    """
+    if people == 1:
+        return float(matches)
+    needed = min(3, people - 1)
+    match_left_out = matches * min(1, (matches - 1) / needed)
+    other_left_out = (people - matches) * min(1, matches / needed)
+    return (match_left_out + other_left_out) / people
+
+
+def majority(answers: Iterable[str]) -> str:
+    """The commonest normalised answer; of equally common ones, the first given."""
+    return Counter(map(normalise, answers)).most_common(1)[0][0]

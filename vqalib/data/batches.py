@@ -1,0 +1,111 @@
+"""Batches of tensors. Shapes use B questions, T words, R regions, D features and A answers."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from vqalib.data.prepared import Dataset
+from vqalib.data.task import Task
+from vqalib.data.text import PAD
+
+
+@dataclass
+class Inputs:
+    """All that a model sees when it predicts: no label and no annotated question type."""
+
+    tokens: Tensor  # [B, T] word ids, padded on the right
+    features: Tensor  # [B, R, D] one vector a region
+    boxes: Tensor  # [B, R, 4] left, top, right, bottom, as fractions of the image
+    region_mask: Tensor  # [B, R] False where a region is absent or hidden
+    streams: dict[str, Tensor] = field(default_factory=dict)  # other arrays, such as sound
+    # [B, T] zeros, added to the word embeddings so that a gradient can be taken for each word.
+    word_probe: Tensor | None = None
+
+
+@dataclass
+class Batch:
+    """Inputs, and the labels that only training may use."""
+
+    inputs: Inputs
+    targets: Tensor  # [B, A] soft scores between 0 and 1
+    question_type: Tensor  # [B] the annotated type, as a row of Task.prior
+    prior: Tensor  # [B, A] that row
+    rows: Tensor  # [B] positions in the split, to look up a method's own extra labels
+
+
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy to the device. From pinned memory the host need not wait for the GPU to catch up."""
+    tensor = torch.from_numpy(array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+class ImageStore:
+    """A dataset's arrays: on the GPU if they fit, otherwise read from disk batch by batch."""
+
+    def __init__(self, data: Dataset, device: torch.device) -> None:
+        self.data, self.device = data, device
+        self.region_counts = data.images["regions"].to_numpy(np.int64)
+        self.resident: dict[str, Tensor] = {}
+        size = sum(array.nbytes for array in data.arrays.values())
+        if device.type == "cuda" and size < 0.6 * torch.cuda.mem_get_info(device)[0]:
+            self.move_to_device()
+
+    def move_to_device(self) -> None:
+        for name, array in self.data.arrays.items():
+            tensor = torch.empty(array.shape, dtype=torch.float16, device=self.device)
+            for start in range(0, len(array), 1024):  # in pieces, to spare the host's memory
+                tensor[start : start + 1024] = torch.from_numpy(array[start : start + 1024].copy())
+            self.resident[name] = tensor
+
+    def inputs(self, tokens: np.ndarray, images: np.ndarray) -> Inputs:
+        """Pair questions [B, T] with the images at rows [B] of the arrays."""
+        if self.resident:
+            rows = send(images, self.device)
+            found = {name: tensor[rows].float() for name, tensor in self.resident.items()}
+        else:
+            arrays = self.data.arrays.items()
+            found = {name: send(array[images], self.device).float() for name, array in arrays}
+        features, boxes = found.pop("features"), found.pop("boxes")
+        present = np.arange(features.shape[1]) < self.region_counts[images, None]
+        longest = max(1, (tokens != PAD).sum(axis=1).max())
+        tokens = np.ascontiguousarray(tokens[:, :longest])
+        return Inputs(send(tokens, self.device), features, boxes, send(present, self.device), found)
+
+
+class Examples:
+    """Questions joined to their images, from which any rows can be drawn."""
+
+    def __init__(self, questions: pd.DataFrame, tokens: np.ndarray, store: ImageStore) -> None:
+        self.questions, self.tokens, self.store = questions, tokens, store
+        self.images = store.data.images.index.get_indexer(questions["image_id"])
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def inputs(self, rows: np.ndarray) -> Inputs:
+        return self.store.inputs(self.tokens[rows], self.images[rows])
+
+
+class LabelledExamples(Examples):
+    """Examples with their answers."""
+
+    def __init__(
+        self, questions: pd.DataFrame, tokens: np.ndarray, store: ImageStore, task: Task
+    ) -> None:
+        super().__init__(questions, tokens, store)
+        # Ten slots a question, not one an answer: a dense table would take gigabytes.
+        self.answer_ids, self.scores = (
+            send(array, store.device) for array in task.sparse_targets(questions)
+        )
+        self.types = send(task.type_ids(questions), store.device)
+        self.prior = send(task.prior, store.device)
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        index = send(rows, self.store.device)
+        types = self.types[index]
+        prior = self.prior[types]
+        targets = torch.zeros_like(prior).scatter_add_(1, self.answer_ids[index], self.scores[index])
+        return Batch(self.inputs(rows), targets, types, prior, index)

@@ -1,0 +1,152 @@
+"""The prepared format: the one folder layout that every recipe writes and training reads."""
+
+import io
+import shutil
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from vqalib.data.answers import majority
+from vqalib.errors import VqalibError, unknown
+from vqalib.storage import home, read_json, write_json
+
+FORMAT = 1
+SPLITS = ("train", "val", "test", "balanced")
+
+
+@dataclass
+class Contents:
+    """What a recipe hands over. docs/data.md describes each column."""
+
+    questions: pd.DataFrame
+    images: pd.DataFrame
+    arrays: Mapping[str, np.ndarray]  # one row an image: features, boxes and any further streams
+    pictures: Mapping[int, bytes] = field(default_factory=dict)  # JPEG files, by image id
+
+
+class Dataset:
+    """A prepared folder. Tables are read on first use, and arrays stay on disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not (folder / "manifest.json").is_file():
+            raise VqalibError(f"{folder} is not a prepared dataset: it has no manifest.json.")
+        self.manifest = read_json(folder / "manifest.json")
+        if self.manifest.get("format") != FORMAT:
+            raise VqalibError(
+                f"{folder} has format {self.manifest.get('format')}, and this vqalib reads "
+                f"format {FORMAT}. Upgrade vqalib."
+            )
+        self.name: str = self.manifest["name"]
+        self.version: str = self.manifest["version"]
+        self.splits: list[str] = list(self.manifest["splits"])
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{count:,} {name}" for name, count in self.manifest["splits"].items())
+        return f"{self.name} (version {self.version}): {sizes} questions"
+
+    @cached_property
+    def questions(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "questions.parquet")
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        """One row an image, in the order of the arrays, indexed by image id."""
+        return pd.read_parquet(self.folder / "images.parquet").set_index("image_id")
+
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = self.manifest["arrays"]
+        return {name: np.load(self.folder / f"{name}.npy", mmap_mode="r") for name in names}
+
+    @property
+    def feature_size(self) -> int:
+        return self.arrays["features"].shape[-1]
+
+    def split(self, name: str) -> pd.DataFrame:
+        """The questions of one split, numbered from 0."""
+        if name not in self.splits:
+            raise unknown("split", name, self.splits)
+        return self.questions[self.questions["split"] == name].reset_index(drop=True)
+
+    def picture(self, image_id: int) -> Image.Image | None:
+        """The image itself, if the dataset holds it. Models read only the arrays."""
+        with zipfile.ZipFile(self.folder / "pictures.zip") as archive:
+            file = zipfile.Path(archive, f"{image_id}.jpg")
+            return Image.open(io.BytesIO(file.read_bytes())) if file.exists() else None
+
+
+def dataset_folder(name: str) -> Path:
+    """The folder that holds every prepared version of a dataset."""
+    return home() / "datasets" / name
+
+
+def last_prepared(name: str) -> Dataset | None:
+    pointer = dataset_folder(name) / "last.json"
+    folder = pointer.parent / read_json(pointer)["version"] if pointer.exists() else None
+    return Dataset(folder) if folder and folder.exists() else None
+
+
+def mark_last_prepared(data: Dataset) -> None:
+    write_json(data.folder.parent / "last.json", {"version": data.version})
+
+
+def write_dataset(folder: Path, contents: Contents, description: Mapping[str, Any]) -> Dataset:
+    """Write `folder`, whole or not at all. `description` gives at least a name and a version."""
+    questions = contents.questions.assign(answer=contents.questions["answers"].map(majority))
+    sizes = {name: int((questions["split"] == name).sum()) for name in SPLITS}
+    for name in ("train", "val", "test"):
+        if not sizes[name]:
+            raise VqalibError(f"The {name} split would be empty: the dataset needs more questions.")
+    if not questions["question_id"].is_unique:
+        repeated = questions["question_id"][questions["question_id"].duplicated()]
+        raise VqalibError(f"Question ids must be unique, but {repeated.iloc[0]} is repeated.")
+    missing = questions["image_id"][~questions["image_id"].isin(contents.images["image_id"])]
+    if len(missing):
+        raise VqalibError(f"{missing.nunique()} images have no features, e.g. {missing.iloc[0]}.")
+
+    scratch = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(scratch, ignore_errors=True)  # left by a killed attempt
+    scratch.mkdir(parents=True)
+    try:
+        questions.to_parquet(scratch / "questions.parquet", index=False)
+        contents.images.to_parquet(scratch / "images.parquet", index=False)
+        for name, array in contents.arrays.items():
+            with np.errstate(over="ignore"):
+                half = array.astype(np.float16, copy=False)
+            if not np.isfinite(half).all():
+                raise VqalibError(f"Some {name} are not finite in half precision (limit 65,504).")
+            np.save(scratch / f"{name}.npy", half)
+        with zipfile.ZipFile(scratch / "pictures.zip", "w") as archive:
+            for image_id, picture in contents.pictures.items():
+                archive.writestr(f"{image_id}.jpg", picture)
+        for name, part in questions[questions["split"] != "train"].groupby("split"):
+            write_json(scratch / "annotations" / f"{name}.json", as_annotations(part), None)
+        manifest = {
+            "format": FORMAT,
+            **description,
+            "splits": {name: size for name, size in sizes.items() if size},
+            "arrays": list(contents.arrays),
+        }
+        write_json(scratch / "manifest.json", manifest)
+        scratch.rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return Dataset(folder)
+
+
+def as_annotations(questions: pd.DataFrame) -> dict[str, Any]:
+    """VQA's annotation layout, so that any scorer can check a run's predictions."""
+    columns = ["question_id", "image_id", "question", "question_type", "answer_type", "answers"]
+    records = questions[columns].to_dict("records")
+    for record in records:
+        answers = enumerate(record["answers"], start=1)
+        record["answers"] = [{"answer": answer, "answer_id": i} for i, answer in answers]
+    return {"annotations": records}

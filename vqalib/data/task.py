@@ -1,0 +1,78 @@
+"""All that a method may know before training: words, answers and priors, from `train` alone."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from vqalib.data.answers import normalise, soft_score
+from vqalib.data.prepared import Dataset
+from vqalib.data.text import Vocabulary, words_of
+from vqalib.errors import VqalibError
+from vqalib.storage import read_json, write_json
+
+
+@dataclass
+class Task:
+    words: list[str]
+    answers: list[str]
+    question_types: list[str]
+    # prior[c, a] is the mean soft target of answer a over the training questions of type c.
+    # One more row, the mean over all questions, serves types that training never saw.
+    prior: np.ndarray
+    feature_size: int
+
+    @classmethod
+    def of(cls, data: Dataset, min_answer_count: int = 9) -> "Task":
+        train = data.split("train")
+        answers = sorted(a for a, n in Counter(train["answer"]).items() if n >= min_answer_count)
+        if len(answers) < 2:
+            raise VqalibError(
+                f"Fewer than two answers occur {min_answer_count} times in train. "
+                "Use more questions, or lower min_answer_count."
+            )
+        types = sorted(set(train["question_type"]))
+        prior = np.zeros((len(types) + 1, len(answers)), np.float32)
+        task = cls(words_of(train["question"]), answers, types, prior, data.feature_size)
+
+        rows, totals = task.type_ids(train), np.zeros(prior.shape)
+        answer_ids, scores = task.sparse_targets(train)
+        np.add.at(totals, (rows[:, None], answer_ids), scores)
+        totals[-1] = totals.sum(axis=0)
+        prior[:] = totals / np.append(np.bincount(rows), len(rows))[:, None]
+        return task
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self) | {"prior": self.prior.tolist()}, indent=None)
+
+    @classmethod
+    def load(cls, path: Path) -> "Task":
+        saved = read_json(path)
+        return cls(**saved | {"prior": np.array(saved["prior"], np.float32)})
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.words)
+
+    def type_ids(self, questions: pd.DataFrame) -> np.ndarray:
+        """Each question's row of `prior`."""
+        ids = pd.Index(self.question_types).get_indexer(questions["question_type"])
+        return np.where(ids < 0, len(self.question_types), ids)
+
+    def type_words(self) -> np.ndarray:
+        """The opening words of each row of `prior`, as ids [types + 1, longest type]."""
+        return self.vocabulary.encode([*self.question_types, ""])
+
+    def sparse_targets(self, questions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Answer ids and their soft scores, both [questions, people]. Unused slots score 0."""
+        index = {answer: i for i, answer in enumerate(self.answers)}
+        shape = (len(questions), questions["answers"].map(len).max())
+        ids, scores = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+        for row, given in enumerate(questions["answers"]):
+            for slot, (answer, count) in enumerate(Counter(map(normalise, given)).items()):
+                if answer in index:
+                    ids[row, slot], scores[row, slot] = index[answer], soft_score(count, len(given))
+        return ids, scores

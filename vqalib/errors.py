@@ -1,0 +1,16 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class VqalibError(ValueError):
+    """Bad input or a failed run. The message names the cause; the command prints only that."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> VqalibError:
+    """An error for a name that is not one of `known`, with the likeliest intended one."""
+    choices = list(known)
+    close = get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return VqalibError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")

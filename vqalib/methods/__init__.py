@@ -1,0 +1,14 @@
+"""One file a method. Each has its paper's idea as a short pure function, then its wiring."""
+
+from vqalib.methods.base import Method
+from vqalib.methods.baseline import Baseline
+from vqalib.methods.inverse_prior import InversePrior
+from vqalib.methods.logit_adjustment import LogitAdjustment
+from vqalib.methods.question_only import QuestionOnly
+
+METHODS: dict[str, type[Method]] = {
+    "baseline": Baseline,
+    "question_only": QuestionOnly,
+    "inverse_prior": InversePrior,
+    "logit_adjustment": LogitAdjustment,
+}

@@ -1,0 +1,6 @@
+"""Backbones: networks from a question and an image's regions to a score for each answer."""
+
+from vqalib.models.backbone import Backbone
+from vqalib.models.updn import UpDn
+
+BACKBONES: dict[str, type[Backbone]] = {"updn": UpDn}

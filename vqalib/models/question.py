@@ -1,0 +1,59 @@
+"""Read a question, word by word, with a GRU."""
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+
+from vqalib.data.batches import Inputs
+from vqalib.data.text import MASK, PAD
+
+
+class QuestionEncoder(nn.Module):
+    def __init__(self, words: int, word_size: int, width: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(words, word_size, padding_idx=MASK)  # that row stays zero
+        self.gru = nn.GRU(word_size, width, batch_first=True)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        """The state after the last word, [B, width]."""
+        states, rows = self.run(inputs)
+        last = ((inputs.tokens != PAD).sum(1, keepdim=True) - 1).clamp(min=0)
+        return states.index_select(0, rows.gather(1, last)[:, 0])
+
+    def each_word(self, inputs: Inputs) -> Tensor:
+        """The state after every word, [B, T, width]. Those at padding mean nothing."""
+        states, rows = self.run(inputs)
+        return nn.functional.embedding(rows, states)
+
+    def run(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """A table of states [N, width], and the row [B, T] that holds each word's."""
+        tokens = inputs.tokens
+        if tokens.device.type == "cpu" and inputs.word_probe is None:
+            return self.read_each_prefix_once(tokens)
+        words = self.embedding(tokens)  # a GPU is fastest on the plain rectangle
+        if inputs.word_probe is not None:
+            words = words + inputs.word_probe[..., None]
+        rows = torch.arange(tokens.numel(), device=tokens.device).view(tokens.shape)
+        return rearrange(self.gru(words)[0], "b t width -> (b t) width"), rows
+
+    def read_each_prefix_once(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The same, with "what color is the" computed once for all questions that start so.
+
+        The distinct prefixes form a tree, which is walked one level, or word, at a time.
+        """
+        size = self.embedding.num_embeddings
+        node = torch.zeros_like(tokens[:, 0])  # [B] each question's node in the current level
+        levels, nodes, nodes_before = [], [], 0
+        for word in tokens.T:
+            # A node is a (parent, word) pair. Questions that have ended all share one.
+            pairs, node = ((node * size + word) * (word != PAD)).unique(return_inverse=True)
+            levels.append(pairs)
+            nodes.append(nodes_before + node)
+            nodes_before += len(pairs)
+
+        words = self.embedding(torch.cat(levels) % size).split([len(pairs) for pairs in levels])
+        states = [words[0].new_zeros(1, self.gru.hidden_size)]
+        for pairs, word in zip(levels, words, strict=True):
+            parents = states[-1].index_select(0, pairs // size)
+            states.append(torch.gru_cell(word, parents, *self.gru.parameters()))
+        return torch.cat(states[1:]), torch.stack(nodes, dim=1)

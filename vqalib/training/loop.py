@@ -1,0 +1,101 @@
+"""The training loop."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vqalib.data.batches import LabelledExamples
+from vqalib.errors import VqalibError
+from vqalib.methods import Method
+from vqalib.training import checkpoint
+from vqalib.training.config import TrainSettings
+from vqalib.training.devices import autocast, uses_bf16
+from vqalib.training.optimisers import Optimisers
+from vqalib.training.progress import Progress
+
+# Reading a loss makes the host wait for the GPU, so losses are read only every so many steps.
+REVIEW_EVERY = 50
+
+
+def fit(
+    method: Method,
+    examples: LabelledExamples,
+    settings: TrainSettings,
+    seed: int,
+    checkpoint_file: Path,
+    monitor: Callable[[], dict[str, float]],
+    title: str,
+    quiet: bool,
+) -> list[dict[str, Any]]:
+    """Train from the checkpoint, if there is one. `monitor` scores the model after each epoch."""
+    device = examples.store.device
+    bf16 = uses_bf16(settings.precision, device)
+    optimisers = Optimisers(method, settings)
+    per_epoch = math.ceil(len(examples) / settings.batch_size)
+    planned = settings.epochs * per_epoch if optimisers.by_group else 0
+    total = min(planned, settings.max_steps or planned)
+
+    state: dict[str, Any] = {"step": 0, "history": []}
+    if checkpoint_file.exists():
+        state = checkpoint.restore(checkpoint_file, method, optimisers, device)
+    else:
+        checkpoint.save(checkpoint_file, method, optimisers, device, state)
+
+    first, losses, next_save = state["step"], [], 0.0
+    method.train()
+    with closing(Progress(title, total, first, quiet)) as progress:
+        for step in range(first, total):
+            epoch, position = divmod(step, per_epoch)
+            if position == 0 or step == first:
+                # The order depends on seed and epoch alone, so a resumed run can draw it again.
+                order = np.random.default_rng([seed, epoch]).permutation(len(examples))
+                batches = np.array_split(order, per_epoch)  # even sizes: no tiny last batch
+
+            optimisers.set_rate(epoch, (step + 0.5) / planned)
+            with autocast(device, bf16):
+                named = method.update(examples.batch(batches[position]), optimisers)
+            losses.append({name: loss.detach() for name, loss in named.items()})
+
+            done = step + 1
+            epoch_ends = position + 1 == per_epoch or done == total
+            if epoch_ends or (position + 1) % REVIEW_EVERY == 0:
+                means = review(losses, method, done, checkpoint_file)
+                row = {"step": done, "epoch": epoch + 1, **means, **(monitor() if epoch_ends else {})}
+                state, losses = {"step": done, "history": [*state["history"], row]}, []
+                if done == total or time.monotonic() >= next_save:
+                    started = time.monotonic()
+                    checkpoint.save(checkpoint_file, method, optimisers, device, state)
+                    # A large model is saved less often: saving takes a twentieth of the time.
+                    next_save = started + 20 * (time.monotonic() - started)
+                name, value = next(iter(means.items()))
+                progress.show(done, f"epoch {epoch + 1} of {settings.epochs}, {name} {value:.2f}")
+    return state["history"]
+
+
+def review(
+    losses: list[dict[str, Tensor]], method: Method, step: int, checkpoint_file: Path
+) -> dict[str, float]:
+    """The mean of each loss since the last review. Stops the run if anything is not finite."""
+    means, faults = {}, []
+    for name in losses[0]:
+        values = torch.stack([named[name].float() for named in losses]).cpu()
+        means[name] = values.mean().item()
+        for i in (~values.isfinite()).nonzero()[:1, 0].tolist():
+            faults.append((step - len(losses) + i + 1, f"the loss {name!r} was {values[i].item()}"))
+    for name, weights in method.named_parameters():
+        if not faults and not weights.isfinite().all():
+            faults.append((step, f"the weights {name} were no longer finite"))
+    if faults:
+        when, what = min(faults, key=lambda fault: fault[0])
+        raise VqalibError(
+            f"Training stopped: at step {when} {what}. Look for a log of zero or a division by "
+            f"zero in the loss, or lower learning_rate. The last good state is in {checkpoint_file}."
+        )
+    return means

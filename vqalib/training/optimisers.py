@@ -1,0 +1,47 @@
+"""The `step` that methods are handed: one optimiser for each group of parameters."""
+
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor
+
+from vqalib.methods import Method
+from vqalib.training.config import TrainSettings
+
+
+def rate_factor(schedule: str, epoch: int, progress: float) -> float:
+    """The share of the full learning rate, in `epoch` and at `progress` from 0 to 1."""
+    if schedule == "triangle":  # up for a tenth of the run, then down, as for BERT
+        return min(progress / 0.1, (1 - progress) / 0.9)
+    if schedule == "rubi":  # up over seven epochs, then four cuts
+        return min(1, 0.25 + epoch / 8) * 0.25 ** sum(epoch >= cut for cut in (14, 16, 18, 20))
+    return 1.0
+
+
+class Optimisers:
+    def __init__(self, method: Method, settings: TrainSettings) -> None:
+        self.settings = settings
+        self.parameters = {
+            group: [parameter for parameter in parameters if parameter.requires_grad]
+            for group, parameters in method.parameter_groups().items()
+        }
+        kind = {"adamax": torch.optim.Adamax, "adam": torch.optim.Adam}[settings.optimiser]
+        self.by_group: dict[str, torch.optim.Optimizer] = {
+            group: kind(parameters, lr=settings.learning_rate, foreach=True)
+            for group, parameters in self.parameters.items()
+        }
+
+    def set_rate(self, epoch: int, progress: float) -> None:
+        rate = self.settings.learning_rate * rate_factor(self.settings.schedule, epoch, progress)
+        for optimiser in self.by_group.values():
+            optimiser.param_groups[0]["lr"] = rate
+
+    def __call__(self, loss: Tensor, group: str = "model", clip: bool = True) -> None:
+        parameters, device = self.parameters[group], loss.device.type
+        can_cast = torch.amp.is_autocast_available(device)
+        with torch.autocast(device, enabled=False) if can_cast else nullcontext():
+            loss.backward(inputs=parameters)  # so no gradient leaks into another group
+            if clip and self.settings.clip:
+                torch.nn.utils.clip_grad_norm_(parameters, self.settings.clip, foreach=True)
+            self.by_group[group].step()
+            self.by_group[group].zero_grad()

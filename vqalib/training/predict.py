@@ -1,0 +1,23 @@
+"""Answer questions with a trained method."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from vqalib.data.batches import Examples
+from vqalib.methods import Method
+from vqalib.training.devices import autocast
+
+
+def predict(method: Method, examples: Examples, batch_size: int, bf16: bool) -> pd.DataFrame:
+    """One row a question: `question_id`, `answer`, and whatever else the method writes."""
+    was_training, parts = method.training, []
+    method.eval()
+    with torch.no_grad(), autocast(examples.store.device, bf16):
+        for start in range(0, len(examples), batch_size):
+            rows = np.arange(start, min(start + batch_size, len(examples)))
+            parts.append(pd.DataFrame(method.predict(examples.inputs(rows))))
+    method.train(was_training)
+    predictions = pd.concat(parts, ignore_index=True)
+    predictions.insert(0, "question_id", examples.questions["question_id"].to_numpy())
+    return predictions
