@@ -10,7 +10,7 @@ RARE = 9  # an answer given less often than this for a question type stays on th
 
 
 def changing_priors(
-    questions: pd.DataFrame, strength: float, rng: np.random.Generator
+    questions: pd.DataFrame, strength: float, test_strength: float, rng: np.random.Generator
 ) -> pd.DataFrame:
     """The questions that survive thinning, with a `split` column. No image is in two splits."""
     images = rng.permutation(np.unique(questions["image_id"]))
@@ -24,8 +24,9 @@ def changing_priors(
     # Each side keeps all questions with its own answers, and few with the other side's.
     pairs = pd.MultiIndex.from_frame(questions[["question_type", "answer"]])
     test_heavy = pairs.isin(test_heavy_answers(questions[questions["split"] == "train"]))
-    at_home = test_heavy == (questions["split"] == "test")
-    keep = at_home | (rng.random(len(questions)) >= strength)
+    in_test = questions["split"] == "test"
+    lucky = rng.random(len(questions)) >= np.where(in_test, test_strength, strength)
+    keep = (test_heavy == in_test) | lucky
 
     pool = questions["split"] == "balanced"
     kept = pd.concat([questions[keep & ~pool], balance(questions[pool], rng)])

@@ -46,6 +46,7 @@ REGIONS = 12  # the largest objects of an image
 class Settings:
     questions: Annotated[int, Between(300)] | None = 60_000  # drawn before thinning; "all" for all
     strength: Share = 0.8  # the share of the other side's questions that each side loses
+    test_strength: Share | None = None  # that share for test, if it should differ
 
 
 def build(settings: Settings, seed: int, files: Mapping[str, Found]) -> Contents:
@@ -55,7 +56,8 @@ def build(settings: Settings, seed: int, files: Mapping[str, Found]) -> Contents
     if settings.questions:
         shuffled = questions.sample(frac=1, random_state=rng)
         questions = shuffled.groupby("answer_type").head(settings.questions // 3)
-    questions = changing_priors(questions, settings.strength, rng)
+    test_strength = settings.strength if settings.test_strength is None else settings.test_strength
+    questions = changing_priors(questions, settings.strength, test_strength, rng)
     image_ids = np.unique(questions["image_id"])
     return Contents(questions, *read_regions([files[f"{p}_objects"] for p in PARTS], image_ids))
 

@@ -50,7 +50,10 @@ def trained_detector() -> Detector:
         optimiser = torch.optim.Adam(detector.parameters())
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=STEPS)
         for _ in range(STEPS):
-            thing, color = torch.randint(len(things), (BATCH,)), torch.randint(len(colors), (BATCH,))
+            thing, color = (
+                torch.randint(len(things), (BATCH,)),
+                torch.randint(len(colors), (BATCH,)),
+            )
             pairs = zip(color.tolist(), thing.tolist(), strict=True)
             crops = paint([Object(colors[c], things[t]) for c, t in pairs], rng)
             _, thing_logits, color_logits = detector(crops)

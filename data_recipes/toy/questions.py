@@ -34,7 +34,11 @@ KINDS = {
         ["yes", "no"],
         "no",
         {"flag": "yes", "cup": "yes"},
-        ["Is the| {thing} {color}?", "Does the| {thing} look {color}?", "Is this| {thing} {color}?"],
+        [
+            "Is the| {thing} {color}?",
+            "Does the| {thing} look {color}?",
+            "Is this| {thing} {color}?",
+        ],
     ),
     "count": Kind(
         "number",
@@ -66,7 +70,11 @@ KINDS = {
         list(THINGS),
         "umbrella",
         {"black": "horse", "green": "flag"},
-        ["What is the| {color} thing?", "Which object| is {color}?", "What kind of| thing is {color}?"],
+        [
+            "What is the| {color} thing?",
+            "Which object| is {color}?",
+            "What kind of| thing is {color}?",
+        ],
     ),
 }
 QUESTIONS_PER_SCENE = 4

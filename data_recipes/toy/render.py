@@ -56,7 +56,9 @@ def paint(objects: Sequence[Object | None], rng: np.random.Generator) -> np.ndar
 
 def board(cells: np.ndarray) -> Image.Image:
     """Join GRID * GRID cells into one picture."""
-    return Image.fromarray(rearrange(cells, "(down across) h w c -> (down h) (across w) c", down=GRID))
+    return Image.fromarray(
+        rearrange(cells, "(down across) h w c -> (down h) (across w) c", down=GRID)
+    )
 
 
 def cell_boxes(places: np.ndarray) -> np.ndarray:

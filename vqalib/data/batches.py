@@ -107,5 +107,7 @@ class LabelledExamples(Examples):
         index = send(rows, self.store.device)
         types = self.types[index]
         prior = self.prior[types]
-        targets = torch.zeros_like(prior).scatter_add_(1, self.answer_ids[index], self.scores[index])
+        targets = torch.zeros_like(prior).scatter_add_(
+            1, self.answer_ids[index], self.scores[index]
+        )
         return Batch(self.inputs(rows), targets, types, prior, index)

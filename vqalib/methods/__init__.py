@@ -2,13 +2,21 @@
 
 from vqalib.methods.base import Method
 from vqalib.methods.baseline import Baseline
+from vqalib.methods.genb import GenB
+from vqalib.methods.gge import GGE
 from vqalib.methods.inverse_prior import InversePrior
+from vqalib.methods.lmh import LMH
 from vqalib.methods.logit_adjustment import LogitAdjustment
 from vqalib.methods.question_only import QuestionOnly
+from vqalib.methods.rubi import RUBi
 
 METHODS: dict[str, type[Method]] = {
     "baseline": Baseline,
     "question_only": QuestionOnly,
     "inverse_prior": InversePrior,
     "logit_adjustment": LogitAdjustment,
+    "rubi": RUBi,
+    "lmh": LMH,
+    "gge": GGE,
+    "genb": GenB,
 }

@@ -49,8 +49,8 @@ class Method(nn.Module):
         return self.model.settings
 
     @classmethod
-    def paper(cls, settings: Any) -> dict[str, Any]:
-        """Where the method's published schedule differs from the `paper` preset."""
+    def defaults(cls, preset: str, settings: Any) -> dict[str, Any]:
+        """What the method changes in a preset, such as its paper's own schedule."""
         return {}
 
     def setup(self, data: Dataset) -> list[str]:

@@ -1,6 +1,9 @@
 """Backbones: networks from a question and an image's regions to a score for each answer."""
 
 from vqalib.models.backbone import Backbone
+from vqalib.models.ban import BAN
+from vqalib.models.lxmert import LXMERT
+from vqalib.models.san import SAN
 from vqalib.models.updn import UpDn
 
-BACKBONES: dict[str, type[Backbone]] = {"updn": UpDn}
+BACKBONES: dict[str, type[Backbone]] = {"updn": UpDn, "san": SAN, "ban": BAN, "lxmert": LXMERT}

@@ -20,6 +20,8 @@ class ModelSettings:
     # Nearly every answer is wrong for any one question. A classifier that starts by saying so
     # does not spend its first epochs learning it.
     output_bias: float = -5.0
+    attention_dropout: bool = True  # ban only
+    pretrained: str | None = None  # lxmert only: a hub name or a folder
 
 
 @dataclass

@@ -26,7 +26,7 @@ class Dropout(nn.Dropout):
     """Ordinary dropout. On a CPU, where drawing the mask is slow, each draw serves four units."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or x.device.type != "cpu":
+        if not (self.training and self.p and x.device.type == "cpu"):
             return super().forward(x)
         draws = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
         chance = draws.view(torch.int16)[: x.numel()].view(x.shape).float()  # -2**15 to 2**15

@@ -8,6 +8,11 @@ from vqalib.data.batches import Inputs
 from vqalib.data.text import MASK, PAD
 
 
+def at_last_word(values: Tensor, tokens: Tensor) -> Tensor:
+    last = ((tokens != PAD).sum(1, keepdim=True) - 1).clamp(min=0)
+    return values.gather(1, last)[:, 0]
+
+
 class QuestionEncoder(nn.Module):
     def __init__(self, words: int, word_size: int, width: int) -> None:
         super().__init__()
@@ -17,13 +22,13 @@ class QuestionEncoder(nn.Module):
     def forward(self, inputs: Inputs) -> Tensor:
         """The state after the last word, [B, width]."""
         states, rows = self.run(inputs)
-        last = ((inputs.tokens != PAD).sum(1, keepdim=True) - 1).clamp(min=0)
-        return states.index_select(0, rows.gather(1, last)[:, 0])
+        return states.index_select(0, at_last_word(rows, inputs.tokens))
 
-    def each_word(self, inputs: Inputs) -> Tensor:
-        """The state after every word, [B, T, width]. Those at padding mean nothing."""
+    def each_word(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """The same, and the state after every word [B, T, width]; at padding it means nothing."""
         states, rows = self.run(inputs)
-        return nn.functional.embedding(rows, states)
+        last = states.index_select(0, at_last_word(rows, inputs.tokens))
+        return last, nn.functional.embedding(rows, states)
 
     def run(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """A table of states [N, width], and the row [B, T] that holds each word's."""

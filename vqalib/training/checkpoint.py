@@ -40,7 +40,9 @@ def read(path: Path, prefix: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
             names = file.keys()
-            tensors = {n.removeprefix(prefix): file.get_tensor(n) for n in names if n.startswith(prefix)}
+            tensors = {
+                n.removeprefix(prefix): file.get_tensor(n) for n in names if n.startswith(prefix)
+            }
             return tensors, json.loads(file.metadata()["state"])
     except SafetensorError as error:
         raise VqalibError(f"{path} is damaged ({error}). Delete it to train anew.") from error

@@ -70,7 +70,7 @@ def resolve(
 
     classes = (TrainSettings, ModelSettings, method.Settings)
     check_names(given, *classes)
-    values = PRESETS[preset] | (method.paper(fill(method.Settings, given)) if preset == "paper" else {})
+    values = PRESETS[preset] | method.defaults(preset, fill(method.Settings, given))
     values |= model_class(method, backbone).presets.get(preset, {}) | dict(given)
     return {
         "format": FORMAT,

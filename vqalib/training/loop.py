@@ -67,7 +67,12 @@ def fit(
             epoch_ends = position + 1 == per_epoch or done == total
             if epoch_ends or (position + 1) % REVIEW_EVERY == 0:
                 means = review(losses, method, done, checkpoint_file)
-                row = {"step": done, "epoch": epoch + 1, **means, **(monitor() if epoch_ends else {})}
+                row = {
+                    "step": done,
+                    "epoch": epoch + 1,
+                    **means,
+                    **(monitor() if epoch_ends else {}),
+                }
                 state, losses = {"step": done, "history": [*state["history"], row]}, []
                 if done == total or time.monotonic() >= next_save:
                     started = time.monotonic()

@@ -55,7 +55,9 @@ class Run:
     def method(self) -> Method:
         """The trained method, on the CPU and in evaluation mode."""
         with seeded(0, CPU):  # building draws weights, which must not disturb the caller
-            method = build(self._method or method_class(self.config["method"]), self.config, self.task)
+            method = build(
+                self._method or method_class(self.config["method"]), self.config, self.task
+            )
         load_weights(self.folder / CHECKPOINT, method)
         return method.eval()
 

@@ -45,11 +45,17 @@ def train(
     cached under VQALIB_HOME.
     """
     if not isinstance(data, Dataset):
-        raise VqalibError(f"train() needs a dataset, such as data_recipes.load('toy'), not {data!r}.")
+        raise VqalibError(
+            f"train() needs a dataset, such as data_recipes.load('toy'), not {data!r}."
+        )
     cls, where = method_class(method), pick_device(device)
     config = resolve(data, cls, backbone, preset, seed, settings)
     folder = Path(out).expanduser() if out else cache_folder(config, where)
-    asked = ", ".join(f"{key}={value}" for key, value in ({"backbone": backbone} | settings).items() if value is not None)
+    asked = ", ".join(
+        f"{key}={value}"
+        for key, value in ({"backbone": backbone} | settings).items()
+        if value is not None
+    )
     title = config["method"] + (f" ({asked})" if asked else "")
 
     started = time.monotonic()
@@ -113,14 +119,18 @@ def carry_out(
         return {s: 100 * score(s, answer(s, splits[s])).mean() for s in ("val", "test")}
 
     examples = LabelledExamples(splits.pop("train"), tokens["train"], store, task)
-    history = fit(method, examples, settings, config["seed"], folder / CHECKPOINT, monitor, title, quiet)
+    history = fit(
+        method, examples, settings, config["seed"], folder / CHECKPOINT, monitor, title, quiet
+    )
     write_json(folder / "history.json", history)
 
     metrics = {}
     for split, questions in splits.items():
         seeing, shuffled = answer(split, questions), answer(split, shuffle_images(questions))
         for name, predictions in ((split, seeing), (f"{split}_shuffled", shuffled)):
-            write_json(folder / "predictions" / f"{name}.json", predictions.to_dict("records"), None)
+            write_json(
+                folder / "predictions" / f"{name}.json", predictions.to_dict("records"), None
+            )
         metrics[split] = summarise(questions, score(split, seeing), score(split, shuffled))
     write_json(folder / "metrics.json", metrics)  # last: this file marks the run as finished
 

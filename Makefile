@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: setup lab test lint notebooks results
+
+setup: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[lessons,hub,dev]"
+	touch $@
+
+lab: setup
+	$(BIN)/jupyter lab notebooks/01_language_priors.ipynb $(LAB_OPTIONS)
+
+test: setup
+	$(BIN)/python -m pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Rerun the lessons from an empty cache and store their outputs. LESSONS="01 03" picks some.
+notebooks: setup
+	$(BIN)/python -m experiments.lessons $(LESSONS)
+
+# Retrain the runs behind docs/results.md. SOURCE holds the files for vqa2-boxes.
+results: setup
+	$(BIN)/python -m experiments $(STUDIES) $(if $(SOURCE),--source "$(SOURCE)")

@@ -1,0 +1,68 @@
+"""Which runs there are. Each is trained with every seed, on each of its datasets."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+DATASETS = ("toy", "vqa2-boxes")
+SEEDS = (0, 1, 2)
+
+
+@dataclass(frozen=True)
+class Entry:
+    method: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    data_settings: dict[str, Any] = field(default_factory=dict)
+    datasets: tuple[str, ...] = DATASETS
+
+
+def run(method: str, **settings: Any) -> Entry:
+    return Entry(method, settings)
+
+
+# Study -> label -> entry. A label starts with its method's name, which gives it its colour.
+STUDIES: dict[str, dict[str, Entry]] = {
+    "priors": {
+        "baseline": run("baseline"),
+        "baseline, softmax": run("baseline", loss="softmax"),
+        "question_only": run("question_only"),
+        "inverse_prior": run("inverse_prior"),
+        "logit_adjustment": run("logit_adjustment"),
+        "baseline, no prior": Entry("baseline", {}, {"strength": 0}, ("toy",)),
+    },
+    "ensembles": {
+        "rubi": run("rubi"),
+        "rubi, bce": run("rubi", loss="bce"),
+        "rubi, logits from -5": run("rubi", output_bias=-5),
+        "lmh": run("lmh"),
+        "lmh, no penalty": run("lmh", form="mixin"),
+        "lmh, bias product": run("lmh", form="product"),
+        "gge": run("gge"),
+        "gge, DQ tog": run("gge", order="tog"),
+        "gge, D only": run("gge", biases="d"),
+        "gge, Q only": run("gge", biases="q", order="tog"),
+    },
+    "genb": {
+        "genb": run("genb"),
+        "genb, answers only": run("genb", adversarial_weight=0, distillation_weight=0),
+        "genb, answers + adversarial": run("genb", distillation_weight=0),
+        "genb, answers + distillation": run("genb", adversarial_weight=0),
+        "genb, true KL": run("genb", distillation="kl"),
+        "genb, noise as input": run("genb", bias_input="noise"),
+        "genb, free size": run("genb", invented_size=None),
+        "genb, GGE's loss": run("genb", target_loss="gge"),
+        "genb, RUBi's loss": run("genb", target_loss="rubi"),
+        "genb, LMH's loss": run("genb", target_loss="lmh"),
+    },
+    "backbones": {
+        f"{method} on {backbone}": run(method, backbone=backbone)
+        for backbone in ("san", "ban", "lxmert")
+        for method in ("baseline", "genb")
+    },
+    # How much of a gain is owed to the split? This one has a milder train and a harsher test.
+    "split": {
+        f"{method}, harsher test": Entry(
+            method, {}, {"strength": 0.75, "test_strength": 0.9}, ("vqa2-boxes",)
+        )
+        for method in ("baseline", "gge", "genb")
+    },
+}

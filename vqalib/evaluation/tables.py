@@ -1,0 +1,76 @@
+"""Tables of results: one row a run, and their means over seeds."""
+
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any, Protocol
+
+import pandas as pd
+
+from vqalib.errors import unknown
+
+ANSWER_TYPES = ("yes/no", "number", "other")
+# "from looking" is test minus test shuffled: the points that the right image is worth.
+HEADLINE = ("val", "test", "test shuffled", "from looking", "balanced")
+
+
+class Scored(Protocol):
+    metrics: dict[str, dict[str, Any]]
+
+
+def flatten(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, float]:
+    """metrics.json as one row, with columns such as "test" and "test shuffled yes/no"."""
+    row = {}
+    for split, scores in metrics.items():
+        row[split], row[f"{split} shuffled"] = scores["accuracy"], scores["shuffled_images"]
+        for kind, accuracy in scores["by_answer_type"].items():
+            row[f"{split} {kind}"] = accuracy
+            row[f"{split} shuffled {kind}"] = scores["shuffled_by_answer_type"][kind]
+    return row | {"from looking": round(row["test"] - row["test shuffled"], 2)}
+
+
+def by_type(split: str) -> list[str]:
+    """The columns that break `split`, such as "val" or "test shuffled", down by answer type."""
+    return [f"{split} {kind}" for kind in ANSWER_TYPES]
+
+
+def table(runs: Mapping[str, Scored], columns: Sequence[str] = HEADLINE) -> pd.DataFrame:
+    """Accuracy in percent, one row a run."""
+    rows = pd.DataFrame([flatten(run.metrics) for run in runs.values()], index=list(runs))
+    return rows[[column for column in columns if column in rows]].round(1)
+
+
+def stored(dataset: str, labels: Sequence[str]) -> pd.DataFrame:
+    """The runs behind docs/results.md: a row for each of these labels and each seed."""
+    with (files("vqalib") / "results" / "runs.csv").open(encoding="utf-8") as file:
+        runs = pd.read_csv(file)
+    runs = runs[runs["dataset"] == dataset].set_index("label")
+    for label in labels:
+        if label not in runs.index:
+            raise unknown(f"stored run on {dataset}:", label, runs.index.unique())
+    return runs.loc[list(labels)].reset_index()
+
+
+def means(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each label's mean over seeds."""
+    return rows.groupby("label", sort=False).mean(numeric_only=True).rename_axis(None)
+
+
+def over_seeds(rows: pd.DataFrame, columns: Sequence[str] = HEADLINE) -> pd.DataFrame:
+    """Each label's mean, with the half-width of its 95% interval (Student's t over the seeds)."""
+    from scipy.stats import t  # slow to import, and `vqalib score` has no use for it
+
+    def interval(values: pd.Series) -> str:
+        if values.isna().all():
+            return "n/a"
+        spread = t.ppf(0.975, len(values) - 1) * values.sem() if len(values) > 1 else None
+        return f"{values.mean():.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+
+    return rows.groupby("label", sort=False)[list(columns)].agg(interval).rename_axis(None)
+
+
+def gains(rows: pd.DataFrame, over: str) -> pd.DataFrame:
+    """Each run's scores minus those of the run labelled `over` that has the same seed."""
+    scores = rows.set_index(["label", "seed"]).select_dtypes("number")
+    others = scores.drop(index=over, level="label")
+    paired = scores.loc[over].loc[others.index.get_level_values("seed")]
+    return (others - paired.to_numpy()).reset_index()

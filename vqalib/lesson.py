@@ -1,0 +1,74 @@
+"""What every lesson needs: checked parameters, the library's source, and claims that are tested."""
+
+import ast
+import inspect
+from typing import Any
+
+from IPython.display import Markdown, display
+
+from vqalib.data.prepared import Dataset
+from vqalib.errors import unknown
+from vqalib.methods import Method
+from vqalib.plots import use_style
+from vqalib.settings import convert
+from vqalib.training import Run, train
+
+
+class Lesson:
+    """Create it with `globals()`, in the cell after the parameters."""
+
+    def __init__(self, notebook: dict[str, Any]) -> None:
+        read_parameters(notebook)
+        self.notebook = notebook
+        use_style()
+
+    def train(self, data: Dataset, method: str | type[Method], **settings: Any) -> Run:
+        """`vqalib.training.train`, with the notebook's preset, seed and device."""
+        shared = {name: self.notebook[name] for name in ("preset", "seed", "device")}
+        return train(data, method, **shared | settings)
+
+    def claim(self, holds: Any, sentence: str, on: str | None = None) -> None:
+        """Check what the prose says. `on` names the one dataset that the sentence is about.
+
+        The prose describes the `lesson` preset: a few seconds' training proves nothing.
+        """
+        if self.notebook["preset"] == "lesson" and on in (None, self.notebook["dataset"]):
+            if not holds:
+                raise AssertionError(f"This run does not bear out the lesson's claim: {sentence}")
+            print(f"✓ {sentence}")
+
+
+def show(*functions: Any) -> None:
+    """Display the library's own source, so that a lesson never retypes it."""
+    source = "\n\n".join(inspect.cleandoc("\n" + inspect.getsource(f)) + "\n" for f in functions)
+    display(Markdown(f"```python\n{source}```"))
+
+
+def read_parameters(notebook: dict[str, Any]) -> None:
+    """Check the values that papermill injected, and give each the type of its default.
+
+    papermill only warns of a misspelt name, and `-p flag false` reaches us as the text "false".
+    It injects a cell that starts with "# Parameters" right after the one with the defaults.
+    """
+    cells = notebook.get("In", [])  # IPython's record of the cells run so far
+    if len(cells) < 3 or not cells[-2].startswith("# Parameters\n"):
+        return
+    defaults = {name: ast.literal_eval(value) for name, value in assignments(cells[-3]).items()}
+    for name in assignments(cells[-2]):
+        if name not in defaults:
+            raise unknown("parameter", name, defaults)
+        notebook[name] = like(defaults[name], name, notebook[name])
+
+
+def assignments(cell: str) -> dict[str, ast.expr]:
+    statements = (node for node in ast.parse(cell).body if isinstance(node, ast.Assign))
+    return {ast.unparse(node.targets[0]): node.value for node in statements}
+
+
+def like(default: Any, name: str, value: Any) -> Any:
+    if isinstance(default, list):
+        items = value if isinstance(value, list) else str(value).strip("[]() ").split(",")
+        return [like(default[0], name, str(item).strip("'\" ")) for item in items]
+    if default is None:  # an optional path or name
+        return None if str(value).lower() in ("none", "null", "") else str(value)
+    return convert(name, value, type(default))

@@ -1,0 +1,138 @@
+"""GenB: a generative bias model (Cho et al., 2023)."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vqalib.data.batches import Batch, Inputs
+from vqalib.methods.base import Method, Step
+from vqalib.methods.baseline import bce
+from vqalib.methods.gge import pseudo_label
+from vqalib.methods.lmh import Mixin
+from vqalib.methods.rubi import rubi_mask
+from vqalib.models.adversaries import Generator, discriminator
+from vqalib.models.backbone import Backbone, Output
+from vqalib.settings import Weight
+
+
+def genb_label(targets: Tensor, bias_logits: Tensor) -> Tensor:
+    """GGE's pseudo-label, but from raw logits, so it can reach 0; clipped at 1. Both [B, A]."""
+    return pseudo_label(targets, bias_logits).clamp(max=1)
+
+
+def released_distillation(bias_logits: Tensor, target_logits: Tensor) -> Tensor:
+    """What the released code computes: it raises, without bound, each answer the target backs."""
+    backed = target_logits.detach().float().clamp(min=0)
+    return (torch.xlogy(backed, backed) - backed * bias_logits).sum(-1).mean()
+
+
+def kl_distillation(bias_logits: Tensor, target_logits: Tensor) -> Tensor:
+    """What the paper describes: KL(target || bias model), which is 0 when the two agree."""
+    bias, target = bias_logits.log_softmax(-1), target_logits.detach().log_softmax(-1)
+    return (target.exp() * (target - bias)).sum(-1).mean()
+
+
+def judge_loss(real: Tensor, fake: Tensor) -> Tensor:
+    """-log D(target's logits) - log(1 - D(bias model's)), from the discriminator's log-odds."""
+    return F.softplus(-real).mean() + F.softplus(fake).mean()
+
+
+@dataclass(frozen=True)
+class GenBSettings:
+    # The weights of the bias model's three losses; 0 turns one off.
+    answer_weight: Weight = 1.0
+    adversarial_weight: Weight = 1.0
+    distillation_weight: Weight = 5.0
+    distillation: Literal["released", "kl"] = "released"
+    target_loss: Literal["genb", "gge", "rubi", "lmh"] = "genb"
+    bias_input: Literal["image", "noise"] = "image"  # what the bias model sees as the target learns
+    # The sum of an invented region's features, as a share of a real one's; none leaves it free.
+    # The authors' generator starts at 0.37 of their detector's, so real images amplify the bias
+    # model's opinions. Our features are far smaller than theirs, and would mute them instead.
+    invented_size: Weight | None = 0.37
+
+
+class GenB(Method):
+    Settings = GenBSettings
+
+    def __init__(self, model: Backbone, settings: GenBSettings) -> None:
+        super().__init__(model, settings)
+        # The same design with other weights. Its logits start at 0, since their sign decides.
+        self.bias_model = type(model)(self.task, replace(self.sizes, output_bias=0.0))
+        self.generator = Generator(self.sizes.width, self.task.feature_size)
+        self.judge = discriminator(len(self.task.answers), self.sizes.width)
+        self.mixin = Mixin(self.sizes.width) if settings.target_loss == "lmh" else None
+
+    @classmethod
+    def defaults(cls, preset: str, settings: GenBSettings) -> dict[str, Any]:
+        return (
+            {"learning_rate": 1e-3, "epochs": 25, "invented_size": None}
+            if preset == "paper"
+            else {}
+        )
+
+    def parameter_groups(self) -> dict[str, Iterable[nn.Parameter]]:
+        return {
+            "model": [*self.model.parameters(), *(self.mixin.parameters() if self.mixin else ())],
+            "bias": [*self.bias_model.parameters(), *self.generator.parameters()],
+            "judge": self.judge.parameters(),
+        }
+
+    def imagine(self, inputs: Inputs) -> Inputs:
+        """The same questions about invented images. Nothing of the real one may remain."""
+        features = self.generator(inputs.features)
+        if share := self.settings.invented_size:
+            real_size = inputs.features.abs().sum() / inputs.region_mask.sum().clamp(min=1)
+            features = share * real_size * F.normalize(features, p=1, dim=-1)
+        return replace(
+            inputs,
+            features=features,
+            boxes=torch.zeros_like(inputs.boxes),
+            region_mask=torch.ones_like(inputs.region_mask),
+        )
+
+    def update(self, batch: Batch, step: Step) -> dict[str, Tensor]:
+        output = self.model(batch.inputs)
+        real = output.logits.detach()
+
+        # 1. The bias model, shown only noise, learns to answer and to pass for the target.
+        imagined = self.imagine(batch.inputs)
+        fake = self.bias_model(imagined).logits
+        losses = {"bias": self.bias_loss(fake, real, batch.targets)}
+        step(losses["bias"], "bias")
+
+        # 2. The discriminator learns to tell them apart.
+        if self.settings.adversarial_weight:
+            losses["judge"] = judge_loss(self.judge(real), self.judge(fake.detach()))
+            step(losses["judge"], "judge", clip=False)
+
+        # 3. The target learns what the bias model gets wrong.
+        self.bias_model.eval()
+        with torch.no_grad():
+            shown = batch.inputs if self.settings.bias_input == "image" else imagined
+            bias_logits = self.bias_model(shown).logits.float()
+        self.bias_model.train()
+        step(loss := self.target_loss(output, batch.targets, bias_logits))
+        return {"loss": loss, **losses}
+
+    def bias_loss(self, fake: Tensor, real: Tensor, targets: Tensor) -> Tensor:
+        weights = self.settings
+        distil = released_distillation if weights.distillation == "released" else kl_distillation
+        loss = weights.answer_weight * bce(fake, targets)
+        loss = loss + weights.distillation_weight * distil(fake, real)
+        if weights.adversarial_weight:  # -log D(fake): small once the discriminator is fooled
+            loss = loss + weights.adversarial_weight * F.softplus(-self.judge(fake)).mean()
+        return loss
+
+    def target_loss(self, output: Output, targets: Tensor, bias_logits: Tensor) -> Tensor:
+        if self.mixin:
+            return self.mixin(output, targets, bias_logits.sigmoid())
+        if self.settings.target_loss == "rubi":
+            return bce(rubi_mask(output.logits, bias_logits), targets)
+        if self.settings.target_loss == "gge":
+            return bce(output.logits, pseudo_label(targets, bias_logits.sigmoid()))
+        return bce(output.logits, genb_label(targets, bias_logits))

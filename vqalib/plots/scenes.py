@@ -1,0 +1,57 @@
+"""An image with its regions. Without a picture, the labelled boxes stand for it."""
+
+from collections.abc import Collection
+from textwrap import fill
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from numpy.typing import ArrayLike
+
+from vqalib.data.prepared import Dataset
+
+
+def scene(
+    ax: Axes,
+    data: Dataset,
+    image_id: int,
+    title: str = "",
+    attention: ArrayLike | None = None,
+    hidden: Collection[int] = (),
+    labels: bool = False,
+) -> None:
+    """`attention` [R] sets each outline's thickness; regions in `hidden` are painted over."""
+    row = data.images.index.get_loc(image_id)
+    names, picture = data.images["labels"].iloc[row], data.picture(image_id)
+    if picture:
+        ax.imshow(picture, extent=(0, 1, 1, 0), interpolation="hanning")
+    else:
+        ax.set_facecolor("0.96")
+    weights = np.zeros(len(names)) if attention is None else np.asarray(attention)
+    named = labels or not picture
+
+    for region, name in enumerate(names):
+        left, top, right, bottom = data.arrays["boxes"][row, region].astype(float)
+        weight, box = weights[region], ((left, top), right - left, bottom - top)
+        if region in hidden:
+            ax.add_patch(Rectangle(*box, facecolor="0.25", alpha=1 if picture else 0.55, lw=0))
+        if named:
+            ax.add_patch(Rectangle(*box, fill=False, edgecolor="0.35", lw=0.7))
+            backing = {"facecolor": "white", "alpha": 0.75, "pad": 0.6, "lw": 0}
+            ax.text(left + 0.01, top + 0.01, name, size=6.5, va="top", bbox=backing, clip_on=True)
+        if weight >= 0.05:
+            ax.add_patch(Rectangle(*box, fill=False, edgecolor="crimson", lw=0.5 + 4 * weight))
+            backing = {"facecolor": "crimson", "pad": 0.8, "lw": 0}
+            place = {"ha": "right", "va": "bottom", "clip_on": True}
+            ax.text(
+                right - 0.01,
+                bottom - 0.01,
+                f"{weight:.2f}",
+                c="white",
+                size=7,
+                bbox=backing,
+                **place,
+            )
+
+    ax.set(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[], aspect="equal")
+    ax.set_title("\n".join(fill(line, 32) for line in title.split("\n")), size=9, parse_math=False)
