@@ -4,9 +4,11 @@ import ast
 import inspect
 from typing import Any
 
+import pandas as pd
 from IPython.display import Markdown, display
 
 from vqalib.data.prepared import Dataset
+from vqalib.data.text import tokenize
 from vqalib.errors import unknown
 from vqalib.methods import Method
 from vqalib.plots import use_style
@@ -36,6 +38,22 @@ class Lesson:
             if not holds:
                 raise AssertionError(f"This run does not bear out the lesson's claim: {sentence}")
             print(f"✓ {sentence}")
+
+
+def plain_mistakes(run: Run, count: int = 3) -> pd.DataFrame:
+    """The most confident wrong test answers for which the regions' labels give no excuse."""
+    test = run.predictions("test")
+    wrong = test[(test["score"] == 0) & (test["answer_type"] == "other")]
+
+    def supported(answer: str, row: Any) -> bool:
+        words = {*tokenize(row.question), answer}
+        labels = [set(label.split()) for label in run.data.images["labels"][row.image_id]]
+        return any(answer in label and label <= words for label in labels)
+
+    rows = wrong.itertuples()
+    wrong = wrong[[supported(r.answer, r) and not supported(r.prediction, r) for r in rows]].copy()
+    wrong["confidence"] = run.inspect(wrong).logits.sigmoid().amax(-1).numpy()
+    return wrong.sort_values("confidence", ascending=False).drop_duplicates("answer")[:count]
 
 
 def show(*functions: Any) -> None:

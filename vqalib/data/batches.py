@@ -21,8 +21,6 @@ class Inputs:
     boxes: Tensor  # [B, R, 4] left, top, right, bottom, as fractions of the image
     region_mask: Tensor  # [B, R] False where a region is absent or hidden
     streams: dict[str, Tensor] = field(default_factory=dict)  # other arrays, such as sound
-    # [B, T] zeros, added to the word embeddings so that a gradient can be taken for each word.
-    word_probe: Tensor | None = None
 
 
 @dataclass

@@ -5,8 +5,8 @@ import io
 import json
 import zipfile
 from collections.abc import Collection
-from functools import cache
-from itertools import islice
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -64,20 +64,22 @@ def plain(name: str) -> str:
 
 def parse_table(text: str, path: Path, id_names: Collection[str]) -> list[dict[str, str]]:
     """The rows below the header, which is the first row that has one of `id_names` as a cell."""
+    lines = io.StringIO(text, newline="").readlines()
     try:
-        for separator in ",;\t|":
-            rows = csv.reader(
-                io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-            )
-            for header in islice(rows, 50):  # a title may stand above it
-                if len(header) > 1 and any(plain(cell) in id_names for cell in header):
-                    return [
-                        as_record(header, row, f"{path}, line {rows.line_num}")
-                        for row in rows
-                        if "".join(row).strip() and row != header
-                    ]
+        for (start, line), separator in product(enumerate(lines[:50]), ",;\t|"):
+            read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+            header = next(read([line]), [])
+            if len(header) > 1 and any(plain(cell) in id_names for cell in header):
+                rows = read(lines[start:], strict=True)  # or an open quote would swallow rows
+                return [
+                    as_record(header, row, f"{path}, line {start + rows.line_num}")
+                    for row in rows
+                    if "".join(row).strip() and row != header
+                ]
     except csv.Error as error:
-        raise VqalibError(f"{path} cannot be read as a table: {error}") from error
+        raise VqalibError(
+            f"{path} cannot be read as a table ({error}). Check its quotes."
+        ) from error
     raise VqalibError(f"{path} is not JSON, and has no header row such as question_id,answer.")
 
 

@@ -53,9 +53,8 @@ class Method(nn.Module):
         """What the method changes in a preset, such as its paper's own schedule."""
         return {}
 
-    def setup(self, data: Dataset) -> list[str]:
-        """Read any further training labels. Returns notes that the run shows and records."""
-        return []
+    def setup(self, data: Dataset) -> None:
+        """Read any further labels of the training split, to look up later by `Batch.rows`."""
 
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define loss() or update().")

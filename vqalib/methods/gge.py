@@ -63,7 +63,7 @@ class GGE(Method):
         return {"loss": main, "branch": branch}
 
     def branch_bias(self, opinion: Tensor, guess: Tensor) -> Tensor:
-        """The released code reads the branch at one layer or the other, depending on the variant."""
+        """The released code reads the branch at one layer or the other, by variant."""
         if self.settings.loss == "softmax":
             return guess.softmax(-1)
         dq_together = (self.settings.biases, self.settings.order) == ("dq", "tog")

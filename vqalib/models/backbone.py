@@ -36,6 +36,7 @@ class Backbone(nn.Module):
     """A VQA model, with nothing in it about debiasing."""
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {}  # what it changes in each preset
+    own_settings: ClassVar[tuple[str, ...]] = ()  # settings that no other backbone has a use for
 
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__()

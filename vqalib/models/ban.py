@@ -32,9 +32,10 @@ class Glimpse(nn.Module):
 
 
 class BAN(Backbone):
-    # It works on every word, so it costs several times UpDn at equal width. And its dropout is meant
-    # for 2,048 redundant features: on a one-hot class it deletes the object.
+    # It works on every word, so it costs several times UpDn at equal width. And its dropout is
+    # meant for 2,048 redundant features: on a one-hot class it deletes the object.
     presets = {"lesson": {"width": 48, "attention_dropout": False}}
+    own_settings = ("attention_dropout",)
 
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__(task, settings)

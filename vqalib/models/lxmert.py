@@ -17,6 +17,7 @@ MOST_WORDS = 128
 
 
 class LXMERT(Backbone):
+    own_settings = ("pretrained",)
     presets = {
         # A transformer trained from nothing needs a gentler rate than the recurrent models.
         "lesson": {"width": 32, "optimiser": "adam", "learning_rate": 4e-3, "schedule": "triangle"},

@@ -32,12 +32,11 @@ class QuestionEncoder(nn.Module):
 
     def run(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """A table of states [N, width], and the row [B, T] that holds each word's."""
-        tokens = inputs.tokens
-        if tokens.device.type == "cpu" and inputs.word_probe is None:
-            return self.read_each_prefix_once(tokens)
-        words = self.embedding(tokens)  # a GPU is fastest on the plain rectangle
-        if inputs.word_probe is not None:
-            words = words + inputs.word_probe[..., None]
+        on_cpu = inputs.tokens.device.type == "cpu"  # a GPU is fastest on the plain rectangle
+        return (self.read_each_prefix_once if on_cpu else self.read_all)(inputs.tokens)
+
+    def read_all(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        words = self.embedding(tokens)
         rows = torch.arange(tokens.numel(), device=tokens.device).view(tokens.shape)
         return rearrange(self.gru(words)[0], "b t width -> (b t) width"), rows
 

@@ -44,7 +44,7 @@ def priors(data: Dataset, question_types: Sequence[str], top: int = 6) -> Figure
 def scores(table: pd.DataFrame) -> Figure:
     """A table with a row for each method, as a group of bars for each column."""
     figure, ax = plt.subplots(figsize=(9, 3.2))
-    answer_bars(ax, list(table.columns), {label: row for label, row in table.iterrows()})
+    answer_bars(ax, list(table.columns), dict(table.iterrows()))
     for bars in ax.containers:
         ax.bar_label(bars, fmt="%.0f", fontsize=8)  # type: ignore[arg-type]
     ax.set_xticks(range(len(table.columns)), table.columns, rotation=0, ha="center")

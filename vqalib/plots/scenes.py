@@ -1,14 +1,29 @@
 """An image with its regions. Without a picture, the labelled boxes stand for it."""
 
-from collections.abc import Collection
 from textwrap import fill
 
+import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
 from vqalib.data.prepared import Dataset
+
+
+def gallery(
+    data: Dataset, questions: pd.DataFrame, attention: ArrayLike | None = None, labels: bool = False
+) -> Figure:
+    """A scene for each row of `Run.predictions`, under its question and answers."""
+    count = max(1, len(questions))
+    figure, axes = plt.subplots(1, count, figsize=(2.6 * count, 3.3), squeeze=False)
+    for i, row in enumerate(questions.itertuples()):
+        title = f"{row.question}\nmodel: {row.prediction}\npeople: {row.answer}"
+        weights = None if attention is None else np.asarray(attention)[i]
+        scene(axes[0, i], data, row.image_id, title, weights, labels)
+    return figure
 
 
 def scene(
@@ -17,10 +32,9 @@ def scene(
     image_id: int,
     title: str = "",
     attention: ArrayLike | None = None,
-    hidden: Collection[int] = (),
     labels: bool = False,
 ) -> None:
-    """`attention` [R] sets each outline's thickness; regions in `hidden` are painted over."""
+    """`attention` [R] sets each outline's thickness. Boxes are named if `labels` is set."""
     row = data.images.index.get_loc(image_id)
     names, picture = data.images["labels"].iloc[row], data.picture(image_id)
     if picture:
@@ -33,8 +47,6 @@ def scene(
     for region, name in enumerate(names):
         left, top, right, bottom = data.arrays["boxes"][row, region].astype(float)
         weight, box = weights[region], ((left, top), right - left, bottom - top)
-        if region in hidden:
-            ax.add_patch(Rectangle(*box, facecolor="0.25", alpha=1 if picture else 0.55, lw=0))
         if named:
             ax.add_patch(Rectangle(*box, fill=False, edgecolor="0.35", lw=0.7))
             backing = {"facecolor": "white", "alpha": 0.75, "pad": 0.6, "lw": 0}

@@ -70,6 +70,10 @@ def resolve(
 
     classes = (TrainSettings, ModelSettings, method.Settings)
     check_names(given, *classes)
+    for other, cls in BACKBONES.items():
+        for key in cls.own_settings:
+            if key in given and other != backbone:
+                raise VqalibError(f"{key} is a setting of the {other} backbone only.")
     values = PRESETS[preset] | method.defaults(preset, fill(method.Settings, given))
     values |= model_class(method, backbone).presets.get(preset, {}) | dict(given)
     return {

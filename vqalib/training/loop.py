@@ -101,6 +101,6 @@ def review(
         when, what = min(faults, key=lambda fault: fault[0])
         raise VqalibError(
             f"Training stopped: at step {when} {what}. Look for a log of zero or a division by "
-            f"zero in the loss, or lower learning_rate. The last good state is in {checkpoint_file}."
+            f"zero in the loss, or lower learning_rate. Last good state: {checkpoint_file}."
         )
     return means

@@ -42,6 +42,6 @@ class Optimisers:
         with torch.autocast(device, enabled=False) if can_cast else nullcontext():
             loss.backward(inputs=parameters)  # so no gradient leaks into another group
             if clip and self.settings.clip:
-                torch.nn.utils.clip_grad_norm_(parameters, self.settings.clip, foreach=True)
+                torch.nn.utils.clip_grad_norm_(parameters, self.settings.clip)
             self.by_group[group].step()
             self.by_group[group].zero_grad()

@@ -59,9 +59,6 @@ def train(
     title = config["method"] + (f" ({asked})" if asked else "")
 
     started = time.monotonic()
-    if folder.exists() and not (folder / "config.json").exists():
-        if not folder.is_dir() or any(not file.name.startswith(".") for file in folder.iterdir()):
-            raise VqalibError(f"{folder} is in use, and not by a run. Choose another out folder.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         # Two notebooks may want the same cached run: the second waits for the first.
@@ -94,14 +91,10 @@ def carry_out(
     settings = fill(TrainSettings, config["settings"])
     task = Task.of(data, settings.min_answer_count)
     method = build(cls, config, task)
-    notes = method.setup(data)
+    method.setup(data)
     method.to(device)
-    task_is_new = not (folder / "config.json").exists()
-    if task_is_new:
-        write_json(folder / "config.json", {**config, "notes": notes})
+    write_json(folder / "config.json", config)
     task.save(folder / "task.json")
-    for note in notes if not quiet else ():
-        print(f"{title}: {note}")
 
     store, bf16 = ImageStore(data, device), uses_bf16(settings.precision, device)
     splits = {name: data.split(name) for name in data.splits}
@@ -136,14 +129,16 @@ def carry_out(
 
 
 def check_same_run(folder: Path, config: Mapping[str, Any]) -> None:
-    if (folder / "config.json").exists():
-        old = read_json(folder / "config.json")
-        if not isinstance(old, dict) or not {"format", "method", "settings"} <= old.keys():
-            raise VqalibError(f"{folder} is in use, and not by a run. Choose another out folder.")
+    """Never write over another run, or over files that are not a run's."""
+    file = folder / "config.json"
+    old = read_json(file) if file.exists() else None
+    if isinstance(old, dict) and {"format", "method", "settings"} <= old.keys():
         if changed := differences(old, config):
             raise VqalibError(
                 f"{folder} holds another run ({'; '.join(changed)}). Choose another out folder."
             )
+    elif any(not file.name.startswith(".") for file in folder.iterdir()):
+        raise VqalibError(f"{folder} holds files that are not a run's. Choose another out folder.")
 
 
 def cache_folder(config: Mapping[str, Any], device: torch.device) -> Path:

@@ -1,0 +1,72 @@
+import re
+from pathlib import Path
+
+import nbformat
+import papermill
+import pytest
+
+from vqalib.errors import VqalibError
+from vqalib.lesson import Lesson, read_parameters
+
+LESSONS = sorted((Path(__file__).parent.parent / "notebooks").glob("[0-9]*.ipynb"))
+each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+
+
+def outputs(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def figures(notebook):
+    return [output for output in outputs(notebook) if "image/png" in output.get("data", {})]
+
+
+@each_lesson
+@pytest.mark.parametrize("dataset", ["toy", "vqa2-boxes"])
+def test_a_lesson_runs_to_its_end(path, dataset, tmp_path, request):
+    parameters = {"preset": "quick", "dataset": dataset}
+    if dataset != "toy":
+        parameters["source"] = str(request.getfixturevalue("real_data") / "vqa_v2")
+    done = papermill.execute_notebook(path, tmp_path / "out.ipynb", parameters, progress_bar=False)
+    assert len(figures(done)) == len(figures(nbformat.read(path, 4))) > 0
+    assert not [output.text for output in outputs(done) if output.get("name") == "stderr"]
+
+
+@each_lesson
+def test_a_stored_lesson_is_one_clean_run(path):
+    notebook = nbformat.read(path, 4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert sum("parameters" in cell.metadata.get("tags", []) for cell in code) == 1
+    assert all(figure.metadata["image/png"]["alt"] for figure in figures(notebook))
+    assert any("✓" in output.get("text", "") for output in outputs(notebook))
+    assert path.stat().st_size < 1_000_000
+    for link in re.findall(r"\]\(([\w./-]+)\)", " ".join(cell.source for cell in notebook.cells)):
+        assert (path.parent / link).exists()
+
+
+def test_a_misspelt_parameter_stops_the_lesson(tmp_path):
+    with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'preset'"):
+        papermill.execute_notebook(LESSONS[0], tmp_path / "out.ipynb", {"presett": "quick"})
+
+
+def injected(**values):
+    defaults = "flag = True\nseeds = [0]\nrates = [0.5]\nsource = None\nseed = 0"
+    cell = "# Parameters\n" + "\n".join(f"{name} = {value!r}" for name, value in values.items())
+    notebook = {"In": ["", defaults, cell, "Lesson(globals())"], **values}
+    read_parameters(notebook)
+    return [notebook[name] for name in values]
+
+
+def test_parameters_are_read_as_meant():
+    found = injected(flag="false", seeds="[0,1]", rates=1, source="null")
+    assert found == [False, [0, 1], [1.0], None]
+    with pytest.raises(VqalibError, match="seed must be a whole number"):
+        injected(seed="one")
+
+
+def test_a_false_claim_stops_a_full_run_only():
+    Lesson({"preset": "quick", "dataset": "toy"}).claim(False, "x")
+    full = Lesson({"preset": "lesson", "dataset": "toy"})
+    full.claim(False, "x", on="vqa2-boxes")
+    with pytest.raises(AssertionError, match="pigs fly"):
+        full.claim(False, "pigs fly")
