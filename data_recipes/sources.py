@@ -47,7 +47,7 @@ class Found:
     def checksum(self) -> str:
         """Depends on the content alone, so zipped and unzipped copies give one dataset."""
         with self.open() as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
     def records(self, key: str, fields: tuple[str, ...]) -> Iterator[dict[str, Any]]:
         """Stream the JSON list under `key`: parsed at once, these files would take gigabytes."""

@@ -93,7 +93,8 @@ def read_regions(
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     """Each region's feature is its one-hot class, its box, and the log count of its class."""
     wanted = set(image_ids.tolist())
-    sizes, names, objects = {}, {}, defaultdict(list)
+    names: dict[int, str] = {}
+    sizes, objects = {}, defaultdict(list)
     for file in files:
         for image in file.records("images", ("id", "width", "height")):
             sizes[image["id"]] = (image["width"], image["height"])

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from experiments import report, runner
-from experiments.studies import STUDIES
+from experiments.studies import STUDIES, Entry
 from vqalib.errors import unknown
 from vqalib.storage import replacing
 
@@ -21,7 +21,7 @@ def main(
     processes: int = os.cpu_count() or 1,
 ) -> None:
     """Train the studies, then rewrite their rows of runs.csv and the tables of docs/results.md."""
-    entries = {}
+    entries: dict[str, Entry] = {}
     for study in studies or STUDIES:
         if study not in STUDIES:
             raise unknown("study", study, STUDIES)

@@ -63,6 +63,6 @@ STUDIES: dict[str, dict[str, Entry]] = {
         f"{method}, harsher test": Entry(
             method, {}, {"strength": 0.75, "test_strength": 0.9}, ("vqa2-boxes",)
         )
-        for method in ("baseline", "gge", "genb")
+        for method in ("baseline", "gge")
     },
 }

@@ -4,6 +4,7 @@ import ast
 import inspect
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython.display import Markdown, display
 
@@ -40,20 +41,26 @@ class Lesson:
             print(f"✓ {sentence}")
 
 
-def plain_mistakes(run: Run, count: int = 3) -> pd.DataFrame:
-    """The most confident wrong test answers for which the regions' labels give no excuse."""
-    test = run.predictions("test")
+def plain_mistakes(run: Run) -> pd.DataFrame:
+    """Confident wrong answers on test, where a region's label gives the right one. Best first."""
+    test, images = run.predictions("test"), run.data.images
     wrong = test[(test["score"] == 0) & (test["answer_type"] == "other")]
 
-    def supported(answer: str, row: Any) -> bool:
+    def evidence(row: Any, answer: str) -> float:
+        """How long the feature vector is that names `answer`. A faint object's is short."""
         words = {*tokenize(row.question), answer}
-        labels = [set(label.split()) for label in run.data.images["labels"][row.image_id]]
-        return any(answer in label and label <= words for label in labels)
+        labels = [set(label.split()) for label in images["labels"][row.image_id]]
+        regions = [i for i, label in enumerate(labels) if answer in label and label <= words]
+        features = run.data.arrays["features"][images.index.get_loc(row.image_id), regions]
+        return float(np.linalg.norm(features, axis=1).max(initial=0))
 
-    rows = wrong.itertuples()
-    wrong = wrong[[supported(r.answer, r) and not supported(r.prediction, r) for r in rows]].copy()
-    wrong["confidence"] = run.inspect(wrong).logits.sigmoid().amax(-1).numpy()
-    return wrong.sort_values("confidence", ascending=False).drop_duplicates("answer")[:count]
+    wrong = wrong.assign(
+        evidence=[evidence(row, row.answer) for row in wrong.itertuples()],
+        excuse=[evidence(row, row.prediction) for row in wrong.itertuples()],
+        confidence=run.inspect(wrong).logits.sigmoid().amax(-1).numpy(),
+    ).query("evidence > 0 and excuse == 0")
+    clear = wrong[wrong["evidence"] >= wrong["evidence"].quantile(0.7)]
+    return clear.sort_values("confidence", ascending=False).drop_duplicates("prediction")
 
 
 def show(*functions: Any) -> None:

@@ -40,8 +40,7 @@ def dense(inputs: int, outputs: int) -> nn.Module:
 
 def classifier(width: int, answers: int, output_bias: float) -> nn.Module:
     last = NormedLinear(2 * width, answers)
-    with torch.no_grad():
-        last.bias += output_bias
+    last.bias.data += output_bias
     return nn.Sequential(dense(width, 2 * width), Dropout(0.5), last)
 
 

@@ -43,6 +43,8 @@ class LXMERT(Backbone):
                 "lxmert needs the hub extra: pip install 'transformers>=5'"
             ) from error
         build = self.published if settings.pretrained else self.small
+        self.body: Any
+        self.word_pieces: Any
         self.body, self.word_pieces = build(transformers)
         width = settings.width
         self.classify = nn.Sequential(

@@ -1,6 +1,7 @@
 """An image with its regions. Without a picture, the labelled boxes stand for it."""
 
 from textwrap import fill
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -54,7 +55,7 @@ def scene(
         if weight >= 0.05:
             ax.add_patch(Rectangle(*box, fill=False, edgecolor="crimson", lw=0.5 + 4 * weight))
             backing = {"facecolor": "crimson", "pad": 0.8, "lw": 0}
-            place = {"ha": "right", "va": "bottom", "clip_on": True}
+            place: dict[str, Any] = {"ha": "right", "va": "bottom", "clip_on": True}
             ax.text(
                 right - 0.01,
                 bottom - 0.01,

@@ -38,13 +38,9 @@ def use_style() -> None:
 def finish(figure: Figure, alt: str) -> None:
     """Show the figure in the notebook, with `alt` as its description for screen readers."""
     from IPython.display import display
-    from PIL import Image
 
-    full, small = io.BytesIO(), io.BytesIO()
-    figure.savefig(full, format="png", dpi=100)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=100, bbox_inches="tight")
     plt.close(figure)
-    # With 256 colours a lesson takes a third of the space, and looks the same.
-    image = Image.open(full).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
-    image.save(small, "PNG", optimize=True)
-    bundle = {"image/png": base64.b64encode(small.getvalue()).decode(), "text/plain": alt}
+    bundle = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
     display(bundle, raw=True, metadata={"image/png": {"alt": alt}})

@@ -68,7 +68,7 @@ def resolve(
     elif backbone not in method.backbones:
         raise VqalibError(f"{name} runs on {', '.join(method.backbones)}, but not on {backbone}.")
 
-    classes = (TrainSettings, ModelSettings, method.Settings)
+    classes: tuple[Any, ...] = (TrainSettings, ModelSettings, method.Settings)
     check_names(given, *classes)
     for other, cls in BACKBONES.items():
         for key in cls.own_settings:
