@@ -53,7 +53,7 @@ def test_trains_resumes_exactly_and_predicts_alone(toy, tmp_path, monkeypatch, n
         delattr(method, part)
     bare = toy.split("test")[["question_id", "image_id", "question"]]
     examples = Examples(bare, method.tokenize(list(bare["question"])), ImageStore(toy, CPU))
-    answers = predict(method, examples, 300, bf16=False)["answer"]
+    answers = predict(method, examples, 300)["answer"]
     assert answers.tolist() == whole.predictions("test")["prediction"].tolist()
 
 

@@ -23,6 +23,8 @@ def read_predictions(path: Path) -> dict[str, str]:
     if not records:
         raise VqalibError(f"{path} holds no predictions.")
     pairs = [read_record(record, path, number) for number, record in enumerate(records, start=1)]
+    if not any(answer.strip() for _, answer in pairs):
+        raise VqalibError(f"Every answer in {path} is empty.")
     check_unique([key for key, _ in pairs], path)
     return dict(pairs)
 

@@ -36,9 +36,11 @@ class QuestionEncoder(nn.Module):
         return (self.read_each_prefix_once if on_cpu else self.read_all)(inputs.tokens)
 
     def read_all(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        words = self.embedding(tokens)
+        # Autocast may hand cuDNN's GRU float16, in which unscaled gradients underflow.
+        with torch.autocast("cuda", enabled=False):
+            states, _ = self.gru(self.embedding(tokens))
         rows = torch.arange(tokens.numel(), device=tokens.device).view(tokens.shape)
-        return rearrange(self.gru(words)[0], "b t width -> (b t) width"), rows
+        return rearrange(states, "b t width -> (b t) width"), rows
 
     def read_each_prefix_once(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The same, with "what color is the" computed once for all questions that start so.

@@ -6,14 +6,13 @@ import torch
 
 from vqalib.data.batches import Examples
 from vqalib.methods import Method
-from vqalib.training.devices import autocast
 
 
-def predict(method: Method, examples: Examples, batch_size: int, bf16: bool) -> pd.DataFrame:
+def predict(method: Method, examples: Examples, batch_size: int) -> pd.DataFrame:
     """One row a question: `question_id`, `answer`, and whatever else the method writes."""
     was_training, parts = method.training, []
     method.eval()
-    with torch.no_grad(), autocast(examples.store.device, bf16):
+    with torch.no_grad():  # always in float32: in bf16, close logits would tie
         for start in range(0, len(examples), batch_size):
             rows = np.arange(start, min(start + batch_size, len(examples)))
             parts.append(pd.DataFrame(method.predict(examples.inputs(rows))))

@@ -21,7 +21,7 @@ from vqalib.methods import Method
 from vqalib.settings import fill
 from vqalib.storage import fingerprint, home, read_json, write_json
 from vqalib.training.config import TrainSettings, build, differences, method_class, resolve
-from vqalib.training.devices import pick_device, seeded, uses_bf16
+from vqalib.training.devices import pick_device, seeded
 from vqalib.training.loop import fit
 from vqalib.training.predict import predict
 from vqalib.training.run import CHECKPOINT, Run
@@ -96,13 +96,13 @@ def carry_out(
     write_json(folder / "config.json", config)
     task.save(folder / "task.json")
 
-    store, bf16 = ImageStore(data, device), uses_bf16(settings.precision, device)
+    store = ImageStore(data, device)
     splits = {name: data.split(name) for name in data.splits}
     tokens = {name: method.tokenize(list(part["question"])) for name, part in splits.items()}
 
     def answer(split: str, questions: pd.DataFrame) -> pd.DataFrame:
         examples = Examples(questions, tokens[split], store)
-        return predict(method, examples, 2 * settings.batch_size, bf16)
+        return predict(method, examples, 2 * settings.batch_size)
 
     def score(split: str, predictions: pd.DataFrame) -> pd.Series:
         return question_scores(splits[split], predictions["answer"])
@@ -154,6 +154,6 @@ def cache_folder(config: Mapping[str, Any], device: torch.device) -> Path:
 def library_code() -> str:
     """Changes when a student edits the library."""
     root = Path(__file__).parent.parent
-    parts = ("data", "models", "methods", "training")
+    parts = ("data", "models", "methods", "training", "evaluation")
     files = sorted(file for part in parts for file in (root / part).glob("*.py"))
     return fingerprint([file.read_text(encoding="utf-8") for file in files])
