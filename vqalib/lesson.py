@@ -48,9 +48,10 @@ def plain_mistakes(run: Run) -> pd.DataFrame:
 
     def evidence(row: Any, answer: str) -> float:
         """How long the feature vector is that names `answer`. A faint object's is short."""
-        words = {*tokenize(row.question), answer}
+        forms = {answer, answer.removesuffix("s")}  # "cows" for "cow" is no failure to look
+        words = {*tokenize(row.question), *forms}
         labels = [set(label.split()) for label in images["labels"][row.image_id]]
-        regions = [i for i, label in enumerate(labels) if answer in label and label <= words]
+        regions = [i for i, label in enumerate(labels) if forms & label and label <= words]
         features = run.data.arrays["features"][images.index.get_loc(row.image_id), regions]
         return float(np.linalg.norm(features, axis=1).max(initial=0))
 
@@ -59,8 +60,9 @@ def plain_mistakes(run: Run) -> pd.DataFrame:
         excuse=[evidence(row, row.prediction) for row in wrong.itertuples()],
         confidence=run.inspect(wrong).logits.sigmoid().amax(-1).numpy(),
     ).query("evidence > 0 and excuse == 0")
-    clear = wrong[wrong["evidence"] >= wrong["evidence"].quantile(0.7)]
-    return clear.sort_values("confidence", ascending=False).drop_duplicates("prediction")
+    if run.data.picture(images.index[0]):  # the reader should be able to see the object too
+        wrong = wrong[wrong["evidence"] >= wrong["evidence"].quantile(0.7)]
+    return wrong.sort_values("confidence", ascending=False).drop_duplicates("prediction")
 
 
 def show(*functions: Any) -> None:
