@@ -109,6 +109,13 @@ def test_an_edited_method_never_gets_a_stale_result(toy):
     assert first.history["loss"][0] > train(toy, Scaled, **QUICK).history["loss"][0] == 0
 
 
+def test_a_cached_run_is_reused_until_the_library_changes(toy, monkeypatch):
+    first = train(toy, **QUICK)
+    assert train(toy, **QUICK).folder == first.folder
+    monkeypatch.setattr(sys.modules[train.__module__], "library_code", lambda: "edited")
+    assert train(toy, **QUICK).folder != first.folder
+
+
 def test_a_method_may_step_twice_use_more_labels_and_write_text(toy, tmp_path):
     class Explains(Method):
         def setup(self, data):

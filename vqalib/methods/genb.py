@@ -37,7 +37,7 @@ def kl_distillation(bias_logits: Tensor, target_logits: Tensor) -> Tensor:
 
 
 def judge_loss(real: Tensor, fake: Tensor) -> Tensor:
-    """-log D(target's logits) - log(1 - D(bias model's)), from the discriminator's log-odds."""
+    """-log J(target's logits) - log(1 - J(bias model's)), from the discriminator's log-odds."""
     return F.softplus(-real).mean() + F.softplus(fake).mean()
 
 
@@ -69,11 +69,8 @@ class GenB(Method):
 
     @classmethod
     def defaults(cls, preset: str, settings: GenBSettings) -> dict[str, Any]:
-        return (
-            {"learning_rate": 1e-3, "epochs": 25, "invented_size": None}
-            if preset == "paper"
-            else {}
-        )
+        paper = {"learning_rate": 1e-3, "epochs": 25, "invented_size": None}
+        return paper if preset == "paper" else {}
 
     def parameter_groups(self) -> dict[str, Iterable[nn.Parameter]]:
         return {
@@ -83,7 +80,7 @@ class GenB(Method):
         }
 
     def imagine(self, inputs: Inputs) -> Inputs:
-        """The same questions about invented images. Nothing of the real one may remain."""
+        """The same questions about invented images. Of the real ones, only a mean size remains."""
         features = self.generator(inputs.features)
         if share := self.settings.invented_size:
             real_size = inputs.features.abs().sum() / inputs.region_mask.sum().clamp(min=1)
@@ -124,7 +121,7 @@ class GenB(Method):
         distil = released_distillation if weights.distillation == "released" else kl_distillation
         loss = weights.answer_weight * bce(fake, targets)
         loss = loss + weights.distillation_weight * distil(fake, real)
-        if weights.adversarial_weight:  # -log D(fake): small once the discriminator is fooled
+        if weights.adversarial_weight:  # -log J(fake): small once the discriminator is fooled
             loss = loss + weights.adversarial_weight * F.softplus(-self.judge(fake)).mean()
         return loss
 

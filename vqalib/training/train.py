@@ -3,7 +3,6 @@
 import tempfile
 import time
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -147,13 +146,17 @@ def cache_folder(config: Mapping[str, Any], device: torch.device) -> Path:
     parent.mkdir(parents=True, exist_ok=True)
     if config["method_code"]:  # a user's method may call anything, so it is always trained anew
         return Path(tempfile.mkdtemp(prefix=f"{config['method']}-", dir=parent))
-    return parent / f"{config['method']}-{fingerprint([config, device.type, library_code()])}"
+    # After an edit, the code that runs may be the old or, once reloaded, the new: name both.
+    key = fingerprint([config, device.type, CODE_AT_IMPORT, library_code()])
+    return parent / f"{config['method']}-{key}"
 
 
-@cache
 def library_code() -> str:
     """Changes when a student edits the library."""
     root = Path(__file__).parent.parent
     parts = ("data", "models", "methods", "training", "evaluation")
     files = sorted(file for part in parts for file in (root / part).glob("*.py"))
     return fingerprint([file.read_text(encoding="utf-8") for file in files])
+
+
+CODE_AT_IMPORT = library_code()
