@@ -12,7 +12,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	touch $@
 
 lab: setup
-	$(BIN)/jupyter lab notebooks/01_language_priors.ipynb $(LAB_OPTIONS)
+	$(BIN)/jupyter lab --notebook-dir=. notebooks/01_language_priors.ipynb $(LAB_OPTIONS)
 
 test: setup
 	$(BIN)/python -m pytest
