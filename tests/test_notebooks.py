@@ -17,7 +17,9 @@ def outputs(notebook):
 
 
 def figures(notebook):
-    return [output for output in outputs(notebook) if "image/png" in output.get("data", {})]
+    """The metadata of each image that the notebook shows."""
+    shown = ((output, mime) for output in outputs(notebook) for mime in output.get("data", {}))
+    return [output.metadata.get(mime, {}) for output, mime in shown if mime.startswith("image/")]
 
 
 @each_lesson
@@ -37,7 +39,7 @@ def test_a_stored_lesson_is_one_clean_run(path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert sum("parameters" in cell.metadata.get("tags", []) for cell in code) == 1
-    assert all(figure.metadata["image/png"]["alt"] for figure in figures(notebook))
+    assert all(figure["alt"] for figure in figures(notebook))
     assert any("✓" in output.get("text", "") for output in outputs(notebook))
     assert path.stat().st_size < 1_000_000
     for link in re.findall(r"\]\(([\w./-]+)\)", " ".join(cell.source for cell in notebook.cells)):
