@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import Any, Protocol
 
 import pandas as pd
+from scipy.stats import t
 
 from vqalib.errors import unknown
 
@@ -57,11 +58,8 @@ def means(rows: pd.DataFrame) -> pd.DataFrame:
 
 def over_seeds(rows: pd.DataFrame, columns: Sequence[str] = HEADLINE) -> pd.DataFrame:
     """Each label's mean, with the half-width of its 95% interval (Student's t over the seeds)."""
-    from scipy.stats import t  # slow to import, and `vqalib score` has no use for it
 
     def interval(values: pd.Series) -> str:
-        if values.isna().all():
-            return "n/a"
         spread = t.ppf(0.975, len(values) - 1) * values.sem() if len(values) > 1 else None
         return f"{values.mean():.1f}" + ("" if spread is None else f" ± {spread:.1f}")
 
