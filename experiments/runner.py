@@ -29,9 +29,11 @@ def rows(
 def one_row(job: Job, source: Path | None, keep: Path | None) -> dict[str, Any]:
     dataset, label, entry, seed = job
     torch.set_num_threads(1)  # rounding, and so every digit, depends on the number of threads
-    data = data_recipes.load(dataset, None if dataset == "toy" else source, **entry.data_settings)
+    needs_files = data_recipes.recipe_for(dataset).FILES
+    data = data_recipes.load(dataset, source if needs_files else None, **entry.data_settings)
     out = keep and keep / dataset / re.sub(r"\W+", "-", f"{label} seed {seed}")
     run = train(data, entry.method, out=out, seed=seed, device="cpu", quiet=True, **entry.settings)
     print(f"{dataset}, {label}, seed {seed}: test {run.accuracy('test'):.1f}", flush=True)
     scores = flatten(run.metrics) | {"oracle test": round(run.oracle_test(), 2)}
+    scores |= entry.measure(run) if entry.measure else {}
     return {"dataset": dataset, "label": label, "seed": seed, **scores}

@@ -1,7 +1,11 @@
 """Which runs there are. Each is trained with every seed, on each of its datasets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+
+from vqalib.training import Run
+from vqalib.training.diagnostics import diagnose
 
 DATASETS = ("toy", "vqa2-boxes")
 SEEDS = (0, 1, 2)
@@ -13,16 +17,21 @@ class Entry:
     settings: dict[str, Any] = field(default_factory=dict)
     data_settings: dict[str, Any] = field(default_factory=dict)
     datasets: tuple[str, ...] = DATASETS
+    measure: Callable[[Run], dict[str, float]] | None = None  # more columns for the run's row
 
 
 def run(method: str, **settings: Any) -> Entry:
     return Entry(method, settings)
 
 
+def diagnosed(method: str, **settings: Any) -> Entry:
+    return Entry(method, settings, measure=diagnose)
+
+
 # Study -> label -> entry. A label starts with its method's name, which gives it its colour.
 STUDIES: dict[str, dict[str, Entry]] = {
     "priors": {
-        "baseline": run("baseline"),
+        "baseline": diagnosed("baseline"),
         "baseline, softmax": run("baseline", loss="softmax"),
         "question_only": run("question_only"),
         "inverse_prior": run("inverse_prior"),
@@ -33,7 +42,7 @@ STUDIES: dict[str, dict[str, Entry]] = {
         "rubi": run("rubi"),
         "rubi, bce": run("rubi", loss="bce"),
         "rubi, logits from -5": run("rubi", output_bias=-5),
-        "lmh": run("lmh"),
+        "lmh": diagnosed("lmh"),
         "lmh, no penalty": run("lmh", form="mixin"),
         "lmh, bias product": run("lmh", form="product"),
         "gge": run("gge"),
@@ -52,6 +61,17 @@ STUDIES: dict[str, dict[str, Entry]] = {
         "genb, GGE's loss": run("genb", target_loss="gge"),
         "genb, RUBi's loss": run("genb", target_loss="rubi"),
         "genb, LMH's loss": run("genb", target_loss="lmh"),
+    },
+    "css": {
+        f"{method}{label}": diagnosed(method, word_share=share)
+        for method in ("css", "lmh_css")
+        for label, share in (("", 0.5), (", V only", 0), (", Q only", 1))
+    },
+    "dlr": {
+        "dlr": diagnosed("dlr"),
+        "dlr, no language attention": diagnosed("dlr", without="attention"),
+        "dlr, no threshold": diagnosed("dlr", without="threshold"),
+        "dlr, no mask": diagnosed("dlr", without="mask"),
     },
     "backbones": {
         f"{method} on {backbone}": run(method, backbone=backbone)

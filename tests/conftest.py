@@ -51,7 +51,9 @@ def make(toy, task):
     def make(name, backbone=None, device="cpu", **settings):
         torch.manual_seed(0)
         cls, questions = method_class(name), toy.split("train").head(24)
-        method = build(cls, resolve(toy, cls, backbone, "quick", 0, settings), task).to(device)
+        method = build(cls, resolve(toy, cls, backbone, "quick", 0, settings), task)
+        method.setup(toy)
+        method.to(device)
         tokens = method.tokenize(list(questions["question"]))
         examples = LabelledExamples(questions, tokens, ImageStore(toy, torch.device(device)), task)
         return method, examples.batch(questions.index.to_numpy(copy=True))

@@ -21,6 +21,8 @@ class Inputs:
     boxes: Tensor  # [B, R, 4] left, top, right, bottom, as fractions of the image
     region_mask: Tensor  # [B, R] False where a region is absent or hidden
     streams: dict[str, Tensor] = field(default_factory=dict)  # other arrays, such as sound
+    # [B, T] added to every component of a word's vector. Its gradient is the word's contribution.
+    word_probe: Tensor | None = None
 
 
 @dataclass

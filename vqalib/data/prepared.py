@@ -29,6 +29,7 @@ class Contents:
     images: pd.DataFrame
     arrays: Mapping[str, np.ndarray]  # one row an image: features, boxes and any further streams
     pictures: Mapping[int, bytes] = field(default_factory=dict)  # JPEG files, by image id
+    word_vectors: pd.DataFrame | None = None  # such as GloVe: a row for each word that has one
 
 
 class Dataset:
@@ -65,6 +66,12 @@ class Dataset:
     def arrays(self) -> dict[str, np.ndarray]:
         names = self.manifest["arrays"]
         return {name: np.load(self.folder / f"{name}.npy", mmap_mode="r") for name in names}
+
+    @cached_property
+    def word_vectors(self) -> pd.DataFrame | None:
+        """Published vectors for the dataset's words, indexed by word, if it has any."""
+        file = self.folder / "word_vectors.parquet"
+        return pd.read_parquet(file) if file.exists() else None
 
     @property
     def feature_size(self) -> int:
@@ -118,6 +125,8 @@ def write_dataset(folder: Path, contents: Contents, description: Mapping[str, An
     try:
         questions.to_parquet(scratch / "questions.parquet", index=False)
         contents.images.to_parquet(scratch / "images.parquet", index=False)
+        if contents.word_vectors is not None:
+            contents.word_vectors.rename(columns=str).to_parquet(scratch / "word_vectors.parquet")
         for name, array in contents.arrays.items():
             with np.errstate(over="ignore"):
                 half = array.astype(np.float16, copy=False)

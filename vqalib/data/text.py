@@ -17,6 +17,12 @@ def tokenize(question: str) -> list[str]:
     return text.split()
 
 
+def stem(word: str) -> str:
+    """Rough, but enough to match "buses" with "bus" and "people" with "person"."""
+    irregular = {"people": "person", "men": "man", "women": "woman", "children": "child"}
+    return re.sub(r"(?<=\w{3})(ies|es|(?<!s)s|e|y)$", "", irregular.get(word, word))
+
+
 def words_of(questions: Iterable[str]) -> list[str]:
     """A word list in which each word's position is its id."""
     seen = {word for question in set(questions) for word in tokenize(question)}

@@ -2,6 +2,8 @@
 
 from vqalib.methods.base import Method
 from vqalib.methods.baseline import Baseline
+from vqalib.methods.css import CSS, LMHCSS
+from vqalib.methods.dlr import DLR
 from vqalib.methods.genb import GenB
 from vqalib.methods.gge import GGE
 from vqalib.methods.inverse_prior import InversePrior
@@ -19,4 +21,7 @@ METHODS: dict[str, type[Method]] = {
     "lmh": LMH,
     "gge": GGE,
     "genb": GenB,
+    "css": CSS,
+    "lmh_css": LMHCSS,
+    "dlr": DLR,
 }

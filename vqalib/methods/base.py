@@ -39,6 +39,7 @@ class Method(nn.Module):
     def __init__(self, model: Backbone, settings: Any) -> None:
         super().__init__()
         self.model, self.settings = model, settings
+        self.notes: list[str] = []  # what `setup` wants a reader of the results to know
 
     @property
     def task(self) -> Task:
@@ -52,6 +53,13 @@ class Method(nn.Module):
     def defaults(cls, preset: str, settings: Any) -> dict[str, Any]:
         """What the method changes in a preset, such as its paper's own schedule."""
         return {}
+
+    @classmethod
+    def make_model(
+        cls, model: type[Backbone], task: Task, sizes: ModelSettings, settings: Any
+    ) -> Backbone:
+        """Override this if the model needs the method's settings."""
+        return model(task, sizes)
 
     def setup(self, data: Dataset) -> None:
         """Read any further labels of the training split, to look up later by `Batch.rows`."""

@@ -40,7 +40,7 @@ class BAN(Backbone):
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__(task, settings)
         width, dropout = settings.width, settings.attention_dropout
-        self.read = QuestionEncoder(len(task.words), settings.word_size, width)
+        self.read = QuestionEncoder(task.words, settings.word_size, width)
         self.region_key = nn.Sequential(
             project(task.feature_size, 3 * width, dropout), Dropout(0.5 * dropout)
         )
@@ -52,7 +52,8 @@ class BAN(Backbone):
         self.classify = classifier(width, len(task.answers), settings.output_bias)
 
     def forward(self, inputs: Inputs) -> Output:
-        question, words = self.read.each_word(inputs)  # [B, width], [B, T, width]
+        # [B, width] and [B, T, width]
+        question, words = self.read.each_word(inputs.tokens, inputs.word_probe)
         is_word = inputs.tokens != PAD
 
         # Each glimpse spreads one unit of attention over all pairs of a word and a region.

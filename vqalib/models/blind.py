@@ -21,11 +21,11 @@ class BlindModel(Backbone):
 
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__(task, settings)
-        self.read = QuestionEncoder(len(task.words), settings.word_size, settings.width)
+        self.read = QuestionEncoder(task.words, settings.word_size, settings.width)
         self.classify = classifier(settings.width, len(task.answers), settings.output_bias)
 
     def forward(self, inputs: Inputs) -> Output:
-        question = self.read(inputs)
+        question = self.read(inputs.tokens, inputs.word_probe)
         return Output(self.classify(question), question, question, no_attention(inputs))
 
 

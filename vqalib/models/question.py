@@ -1,10 +1,11 @@
 """Read a question, word by word, with a GRU."""
 
+from collections.abc import Sequence
+
 import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from vqalib.data.batches import Inputs
 from vqalib.data.text import MASK, PAD
 
 
@@ -13,32 +14,45 @@ def at_last_word(values: Tensor, tokens: Tensor) -> Tensor:
     return values.gather(1, last)[:, 0]
 
 
+class WordVectors(nn.Embedding):
+    """A vector for each of `words`. Training starts them from the dataset's, if it has any."""
+
+    def __init__(self, words: Sequence[str], word_size: int) -> None:
+        super().__init__(len(words), word_size, padding_idx=MASK)  # that row stays zero
+        self.words = words
+
+    def probed(self, tokens: Tensor, probe: Tensor | None) -> Tensor:
+        return self(tokens) if probe is None else self(tokens) + probe[..., None]
+
+
 class QuestionEncoder(nn.Module):
-    def __init__(self, words: int, word_size: int, width: int) -> None:
+    def __init__(self, words: Sequence[str], word_size: int, width: int) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(words, word_size, padding_idx=MASK)  # that row stays zero
+        self.embedding = WordVectors(words, word_size)
         self.gru = nn.GRU(word_size, width, batch_first=True)
 
-    def forward(self, inputs: Inputs) -> Tensor:
+    def forward(self, tokens: Tensor, probe: Tensor | None = None) -> Tensor:
         """The state after the last word, [B, width]."""
-        states, rows = self.run(inputs)
-        return states.index_select(0, at_last_word(rows, inputs.tokens))
+        states, rows = self.run(tokens, probe)
+        return states.index_select(0, at_last_word(rows, tokens))
 
-    def each_word(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def each_word(self, tokens: Tensor, probe: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The same, and the state after every word [B, T, width]; at padding it means nothing."""
-        states, rows = self.run(inputs)
-        last = states.index_select(0, at_last_word(rows, inputs.tokens))
+        states, rows = self.run(tokens, probe)
+        last = states.index_select(0, at_last_word(rows, tokens))
         return last, nn.functional.embedding(rows, states)
 
-    def run(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def run(self, tokens: Tensor, probe: Tensor | None) -> tuple[Tensor, Tensor]:
         """A table of states [N, width], and the row [B, T] that holds each word's."""
-        on_cpu = inputs.tokens.device.type == "cpu"  # a GPU is fastest on the plain rectangle
-        return (self.read_each_prefix_once if on_cpu else self.read_all)(inputs.tokens)
+        # A GPU is fastest on the plain rectangle, and a probe needs each question's own states.
+        if tokens.device.type == "cpu" and probe is None:
+            return self.read_each_prefix_once(tokens)
+        return self.read_all(tokens, probe)
 
-    def read_all(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+    def read_all(self, tokens: Tensor, probe: Tensor | None = None) -> tuple[Tensor, Tensor]:
         # Autocast may hand cuDNN's GRU float16, in which unscaled gradients underflow.
         with torch.autocast("cuda", enabled=False):
-            states, _ = self.gru(self.embedding(tokens))
+            states, _ = self.gru(self.embedding.probed(tokens, probe))
         rows = torch.arange(tokens.numel(), device=tokens.device).view(tokens.shape)
         return rearrange(states, "b t width -> (b t) width"), rows
 

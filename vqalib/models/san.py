@@ -29,14 +29,14 @@ class SAN(Backbone):
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__(task, settings)
         width, size = settings.width, task.feature_size
-        self.read = QuestionEncoder(len(task.words), settings.word_size, width)
+        self.read = QuestionEncoder(task.words, settings.word_size, width)
         self.start = dense(width, size)  # the query lives among the features, so they can be added
         self.hops = nn.ModuleList(Hop(size, max(1, width // 2), dropout) for dropout in (0, 0.5))
         self.join = dense(size, width)
         self.classify = classifier(width, len(task.answers), settings.output_bias)
 
     def forward(self, inputs: Inputs) -> Output:
-        question = self.read(inputs)  # [B, width]
+        question = self.read(inputs.tokens, inputs.word_probe)  # [B, width]
         query = self.start(question)  # [B, D]
         for hop in self.hops:
             attention = hop(query, inputs.features, inputs.region_mask)  # [B, R]

@@ -13,7 +13,7 @@ class UpDn(Backbone):
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__(task, settings)
         width = settings.width
-        self.read = QuestionEncoder(len(task.words), settings.word_size, width)
+        self.read = QuestionEncoder(task.words, settings.word_size, width)
         self.region_key = dense(task.feature_size, width)
         self.question_key = dense(width, width)
         self.dropout = Dropout(0.2)
@@ -23,7 +23,7 @@ class UpDn(Backbone):
         self.classify = classifier(width, len(task.answers), settings.output_bias)
 
     def forward(self, inputs: Inputs) -> Output:
-        question = self.read(inputs)  # [B, width]
+        question = self.read(inputs.tokens, inputs.word_probe)  # [B, width]
 
         # Where to look: score each region against the question.
         keys = self.dropout(self.region_key(inputs.features))  # [B, R, width]

@@ -18,6 +18,11 @@ METHOD_COLORS = {
     "lmh": "#0173b2",
     "gge": "#029e73",
     "genb": "#9467bd",
+    "css": "#de8f05",
+    "lmh_css": "#56b4e9",
+    "dlr": "#e377c2",
+    "mccd": "#b5651d",
+    "s3c": "#00798c",
 }
 SPLIT_COLORS = {"train": "#1b4965", "val": "#62b6cb", "test": "#e76f51", "balanced": "#e9c46a"}
 SPARE_COLORS = ["#00a6a6", "#f15bb5", "#6a994e", "#7b2cbf"]

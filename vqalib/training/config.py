@@ -107,9 +107,8 @@ def model_class(method: type[Method], backbone: str | None) -> type[Backbone]:
 
 def build(method: type[Method], config: Mapping[str, Any], task: Task) -> Method:
     """The untrained method that `config` describes."""
-    settings = config["settings"]
-    model = model_class(method, config["backbone"])(task, fill(ModelSettings, settings))
-    return method(model, fill(method.Settings, settings))
+    sizes, own = (fill(cls, config["settings"]) for cls in (ModelSettings, method.Settings))
+    return method(method.make_model(model_class(method, config["backbone"]), task, sizes, own), own)
 
 
 def code_fingerprint(method: type[Method]) -> str:

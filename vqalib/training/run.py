@@ -36,6 +36,7 @@ class Run:
         self.config: dict[str, Any] = read_json(self.folder / "config.json")
         if self.config["format"] != FORMAT:
             raise VqalibError(f"{self.folder} was written by a newer vqalib. Upgrade vqalib.")
+        self.notes: list[str] = self.config.get("notes", [])
         self.metrics: dict[str, dict[str, Any]] = read_json(self.folder / "metrics.json")
         self.history = pd.DataFrame(read_json(self.folder / "history.json"))
 

@@ -75,6 +75,8 @@ def train(
         scores = ", ".join(f"{split} {part['accuracy']:.1f}" for split, part in run.metrics.items())
         took = "trained earlier" if finished_before else f"{time.monotonic() - started:.0f} s"
         print(f"{title}: {scores} ({took})", flush=True)
+        for note in run.notes:
+            print(f"  Note: {note}")
     return run
 
 
@@ -92,7 +94,7 @@ def carry_out(
     method = build(cls, config, task)
     method.setup(data)
     method.to(device)
-    write_json(folder / "config.json", config)
+    write_json(folder / "config.json", {**config, "notes": method.notes})
     task.save(folder / "task.json")
 
     store = ImageStore(data, device)
