@@ -7,7 +7,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from data_recipes import toy, vqa2_boxes
+from data_recipes import toy, toy_av, vqa2_boxes
 from data_recipes.sources import locate
 from vqalib.data.prepared import (
     Dataset,
@@ -22,7 +22,7 @@ from vqalib.storage import fingerprint
 
 # A recipe has Settings, FILES (what it reads), build(), and a REVISION that rises whenever the
 # same inputs would give other data.
-RECIPES: dict[str, ModuleType] = {"toy": toy, "vqa2-boxes": vqa2_boxes}
+RECIPES: dict[str, ModuleType] = {"toy": toy, "toy-av": toy_av, "vqa2-boxes": vqa2_boxes}
 
 
 def recipe_for(name: str) -> ModuleType:

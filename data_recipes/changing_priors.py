@@ -40,10 +40,12 @@ def test_heavy_answers(train: pd.DataFrame) -> pd.Index:
     return counts.index[(rank % 2 == 0) & (counts >= RARE)]
 
 
-def balance(pool: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+def balance(
+    pool: pd.DataFrame, rng: np.random.Generator, by: str = "question_type"
+) -> pd.DataFrame:
     """Equally many questions for each common answer of a type, where it has at least two."""
     kept = [pool.iloc[:0]]
-    for _, group in pool.groupby("question_type"):
+    for _, group in pool.groupby(by):
         counts = group["answer"].value_counts()
         common = counts[counts >= max(2, counts.max() / 4)]
         if len(common) > 1:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from experiments.measures import explanation_measures
 from vqalib.training import Run
 from vqalib.training.diagnostics import diagnose
 
@@ -27,6 +28,29 @@ def run(method: str, **settings: Any) -> Entry:
 def diagnosed(method: str, **settings: Any) -> Entry:
     return Entry(method, settings, measure=diagnose)
 
+
+def on_clips(method: str, host: str, **settings: Any) -> Entry:
+    return Entry(method, {"backbone": host, **settings}, {}, ("toy-av",), diagnose)
+
+
+def explaining(method: str, **settings: Any) -> Entry:
+    return Entry(method, settings, {}, ("toy",), explanation_measures)
+
+
+HOSTS = ("visualbert", "stg")
+MCCD_TERMS: dict[str, dict[str, Any]] = {
+    "": {},
+    ", no gap": {"gap_weight": 0},
+    ", no cycle": {"cycle_weight": 0},
+    **{f", no {name} gap": {f"{name}_gap": False} for name in ("question", "audio", "video")},
+}
+SENSES = {
+    "q": "question",
+    "a": "audio",
+    "v": "video",
+    "qa": "question and audio",
+    "qv": "question and video",
+}
 
 # Study -> label -> entry. A label starts with its method's name, which gives it its colour.
 STUDIES: dict[str, dict[str, Entry]] = {
@@ -77,6 +101,34 @@ STUDIES: dict[str, dict[str, Entry]] = {
         f"{method} on {backbone}": run(method, backbone=backbone)
         for backbone in ("san", "ban", "lxmert")
         for method in ("baseline", "genb")
+    },
+    "senses": {
+        f"baseline on stg, {name} only": on_clips("baseline", "stg", senses=senses)
+        for senses, name in SENSES.items()
+    }
+    | {f"baseline on {h}, no positions": on_clips("baseline", h, positions=False) for h in HOSTS},
+    "mccd": {
+        f"{method} on {host}{label}": on_clips(method, host, **settings)
+        for host in HOSTS
+        for method, variants in (
+            ("baseline", {"": {}}),
+            ("logit_adjustment", {"": {}}),
+            ("mccd", MCCD_TERMS),
+        )
+        for label, settings in variants.items()
+    },
+    "s3c": {
+        "post_hoc": explaining("post_hoc"),
+        "s3c, supervised only": explaining("s3c", critic="none"),
+        "s3c, critic on labelled": explaining("s3c", critic="labelled"),
+        "s3c": explaining("s3c"),
+    },
+    "shares": {
+        f"s3c{label}, {share:.0%} explained": explaining(
+            "s3c", critic=critic, explained_share=share
+        )
+        for share in (0.01, 0.25)
+        for label, critic in ((", supervised only", "none"), ("", "all"))
     },
     # How much of a gain is owed to the split? This one has a milder train and a harsher test.
     "split": {

@@ -1,9 +1,13 @@
-"""How VQA compares answers: the benchmark's normalisation and its soft score."""
+"""How answers are compared: VQA's normalisation and soft score, and other benchmarks' rules."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
+
+import pandas as pd
 
 PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
 ARTICLES = {"a", "an", "the"}
@@ -31,6 +35,13 @@ def misspellings(word: str) -> Iterator[str]:
 
 SPELLING = {typo: word for word in CONTRACTIONS.split() for typo in misspellings(word)}
 SPELLING["somebody'd"] = "somebodyd"  # the benchmark has this one backwards
+
+
+def as_text(value: Any) -> str:
+    """Ids and answers may be saved as numbers: 2, 2.0 and "2" are the same."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
 
 
 def trim(answer: str) -> str:
@@ -64,6 +75,33 @@ def soft_score(matches: int, people: int = 10) -> float:
     return (match_left_out + other_left_out) / people
 
 
-def majority(answers: Iterable[str]) -> str:
-    """The commonest normalised answer; of equally common ones, the first given."""
-    return Counter(map(normalise, answers)).most_common(1)[0][0]
+@dataclass(frozen=True)
+class Rule:
+    """How a benchmark scores: what it does to both sides, and the credit for so many matches."""
+
+    clean: Callable[[str], str]
+    credit: Callable[[int, int], float]  # from the matches, and the number of people
+
+    def score(self, prediction: str, answers: Sequence[str]) -> float:
+        matches = list(map(self.clean, answers)).count(self.clean(prediction))
+        return self.credit(matches, len(answers))
+
+
+RULES = {
+    "vqa": Rule(normalise, soft_score),
+    "exact": Rule(trim, soft_score),  # GQA and MUSIC-AVQA, which have one answer
+    "a-okvqa": Rule(trim, lambda matches, people: min(1, matches / 3)),
+    "any": Rule(normalise, lambda matches, people: float(matches > 0)),  # VQA-X
+}
+
+
+def rules_of(questions: pd.DataFrame) -> list[Rule]:
+    """Each question's rule. A table with no `rule` column has VQA's."""
+    if "rule" not in questions:
+        return [RULES["vqa"]] * len(questions)
+    return [RULES[name] for name in questions["rule"].fillna("vqa")]
+
+
+def majority(answers: Iterable[str], rule: Rule = RULES["vqa"]) -> str:
+    """The commonest cleaned answer; of equally common ones, the first given."""
+    return Counter(map(rule.clean, answers)).most_common(1)[0][0]

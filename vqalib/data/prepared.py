@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from vqalib.data.answers import majority
+from vqalib.data.answers import majority, rules_of
+from vqalib.data.layouts import OPTIONAL
 from vqalib.errors import VqalibError, unknown
 from vqalib.storage import home, read_json, write_json
 
@@ -77,6 +78,14 @@ class Dataset:
     def feature_size(self) -> int:
         return self.arrays["features"].shape[-1]
 
+    @property
+    def regions(self) -> int:
+        return self.arrays["features"].shape[1]
+
+    @property
+    def audio_size(self) -> int:
+        return self.arrays["audio"].shape[-1] if "audio" in self.arrays else 0
+
     def split(self, name: str) -> pd.DataFrame:
         """The questions of one split, numbered from 0."""
         if name not in self.splits:
@@ -107,7 +116,10 @@ def mark_last_prepared(data: Dataset) -> None:
 
 def write_dataset(folder: Path, contents: Contents, description: Mapping[str, Any]) -> Dataset:
     """Write `folder`, whole or not at all. `description` gives at least a name and a version."""
-    questions = contents.questions.assign(answer=contents.questions["answers"].map(majority))
+    questions = contents.questions
+    questions = questions.assign(
+        answer=list(map(majority, questions["answers"], rules_of(questions)))
+    )
     sizes = {name: int((questions["split"] == name).sum()) for name in SPLITS}
     for name in ("train", "val", "test"):
         if not sizes[name]:
@@ -154,7 +166,8 @@ def write_dataset(folder: Path, contents: Contents, description: Mapping[str, An
 def as_annotations(questions: pd.DataFrame) -> dict[str, Any]:
     """VQA's annotation layout, so that any scorer can check a run's predictions."""
     columns = ["question_id", "image_id", "question", "question_type", "answer_type", "answers"]
-    records = questions[columns].to_dict("records")
+    table = questions[[*columns, *questions.columns.intersection(OPTIONAL)]].astype(object)
+    records = table.where(table.notna(), None).to_dict("records")
     for record in records:
         answers = enumerate(record["answers"], start=1)
         record["answers"] = [{"answer": answer, "answer_id": i} for i, answer in answers]

@@ -28,7 +28,7 @@ def region_similarity(data: Dataset, questions: pd.DataFrame) -> np.ndarray:
 
     For "What color is the cat? red", a "red cat" scores 1, a "red cup" 0.5 and a "blue cow" 0.
     """
-    regions = data.arrays["features"].shape[1]
+    regions = data.regions
     padded = [[*labels, *[""] * (regions - len(labels))] for labels in data.images["labels"]]
     label_ids, names = pd.factorize(np.array(padded, object).ravel())
     images = data.images.index.get_indexer(questions["image_id"])

@@ -1,14 +1,16 @@
 """All that a method may know before training: words, answers and priors, from `train` alone."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from vqalib.data.answers import normalise, soft_score
+from vqalib.data.answers import rules_of
+from vqalib.data.explanations import captions_of, explanations_of
 from vqalib.data.prepared import Dataset
 from vqalib.data.text import Vocabulary, words_of
 from vqalib.errors import VqalibError
@@ -24,6 +26,9 @@ class Task:
     # One more row, the mean over all questions, serves types that training never saw.
     prior: np.ndarray
     feature_size: int
+    regions: int = 1  # the most that an image has
+    audio_size: int = 0  # the features of a second of sound, if the dataset has any
+    written_words: list[str] = field(default_factory=list)  # of answers, explanations, captions
 
     @classmethod
     def of(cls, data: Dataset, min_answer_count: int = 9) -> "Task":
@@ -36,7 +41,18 @@ class Task:
             )
         types = sorted(set(train["question_type"]))
         prior = np.zeros((len(types) + 1, len(answers)), np.float32)
-        task = cls(words_of(train["question"]), answers, types, prior, data.feature_size)
+        task = cls(
+            words_of(train["question"]),
+            answers,
+            types,
+            prior,
+            data.feature_size,
+            data.regions,
+            data.audio_size,
+        )
+        if any(written := explanations_of(train)):
+            texts = chain(train["answer"], *written, *captions_of(data, train))
+            task.written_words = words_of(texts)[2:]
 
         rows, totals = task.type_ids(train), np.zeros(prior.shape)
         answer_ids, scores = task.sparse_targets(train)
@@ -62,6 +78,10 @@ class Task:
         ids = pd.Index(self.question_types).get_indexer(questions["question_type"])
         return np.where(ids < 0, len(self.question_types), ids)
 
+    def favourites(self, questions: pd.DataFrame) -> list[str]:
+        """For each question, the answer with the highest prior for its type."""
+        return [self.answers[i] for i in self.prior.argmax(axis=1)[self.type_ids(questions)]]
+
     def type_words(self) -> np.ndarray:
         """The opening words of each row of `prior`, as ids [types + 1, longest type]."""
         return self.vocabulary.encode([*self.question_types, ""])
@@ -71,8 +91,13 @@ class Task:
         index = {answer: i for i, answer in enumerate(self.answers)}
         shape = (len(questions), questions["answers"].map(len).max())
         ids, scores = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-        for row, given in enumerate(questions["answers"]):
-            for slot, (answer, count) in enumerate(Counter(map(normalise, given)).items()):
+        for row, (given, rule) in enumerate(
+            zip(questions["answers"], rules_of(questions), strict=True)
+        ):
+            for slot, (answer, count) in enumerate(Counter(map(rule.clean, given)).items()):
                 if answer in index:
-                    ids[row, slot], scores[row, slot] = index[answer], soft_score(count, len(given))
+                    ids[row, slot], scores[row, slot] = (
+                        index[answer],
+                        rule.credit(count, len(given)),
+                    )
         return ids, scores

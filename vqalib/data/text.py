@@ -39,7 +39,11 @@ class Vocabulary:
             [self.index.get(word, MASK) for word in tokenize(question)[:max_words]]
             for question in questions
         ]
-        tokens = np.full((len(rows), max([1, *map(len, rows)])), PAD, dtype=np.int64)
-        for padded, row in zip(tokens, rows, strict=True):
-            padded[: len(row)] = row
-        return tokens
+        return padded(rows)
+
+
+def padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    tokens = np.full((len(rows), max([1, *map(len, rows)])), PAD, dtype=np.int64)
+    for target, row in zip(tokens, rows, strict=True):
+        target[: len(row)] = row
+    return tokens

@@ -5,13 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from vqalib.data.answers import normalise, soft_score, trim
+from vqalib.data.answers import RULES, normalise, rules_of, trim
 
 
 def vqa_score(prediction: str, answers: Sequence[str]) -> float:
     """The credit, from 0 to 1, that the people's `answers` give a prediction."""
-    matches = list(map(normalise, answers)).count(normalise(prediction))
-    return soft_score(matches, len(answers))
+    return RULES["vqa"].score(prediction, answers)
 
 
 def official_score(prediction: str, answers: Sequence[str], records: Sequence[object]) -> float:
@@ -33,11 +32,11 @@ def question_scores(
 ) -> pd.Series:
     """Each question's score, for predictions in the order of the table's rows."""
     pairs = zip(predictions, questions["answers"], strict=True)
-    if official:
+    if official and "records" in questions:  # only VQA's script has quirks
         triples = zip(pairs, questions["records"], strict=True)
         scores = [official_score(*pair, records) for pair, records in triples]
     else:
-        scores = [vqa_score(*pair) for pair in pairs]
+        scores = [rule.score(*pair) for rule, pair in zip(rules_of(questions), pairs, strict=True)]
     return pd.Series(scores, index=questions.index, dtype=float)
 
 
@@ -56,7 +55,28 @@ def summarise(
         "by_answer_type": by_type(scores),
         "shuffled_by_answer_type": None if shuffled is None else by_type(shuffled),
         "questions": len(questions),
+        **breakdowns(questions, scores),
     }
+
+
+def breakdowns(questions: pd.DataFrame, scores: pd.Series) -> dict[str, Any]:
+    """Accuracy by modality, by group and by subset (such as head and tail), where there are any."""
+    labels = {
+        name: questions[name] for name in ("modality", "group", "subset") if name in questions
+    }
+    labels = {name: column for name, column in labels.items() if column.notna().any()}
+    if {"group", "subset"} <= labels.keys():
+        labels["group_and_subset"] = labels["group"] + ", " + labels["subset"]
+    found: dict[str, Any] = {
+        f"by_{name}": {
+            label: percent(mean) for label, mean in scores.groupby(column).mean().items()
+        }
+        for name, column in labels.items()
+    }
+    if {"head", "tail"} <= found.get("by_subset", {}).keys():
+        head, tail = (scores[labels["subset"] == part].mean() for part in ("head", "tail"))
+        found["delta"] = percent((head - tail) / tail) if tail else None  # GQA-OOD's Δ
+    return found
 
 
 def percent(share: float) -> float:

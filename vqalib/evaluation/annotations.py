@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from vqalib.data.answers import as_text
 from vqalib.errors import VqalibError
 from vqalib.evaluation.predictions import check_unique
-from vqalib.evaluation.records import as_text, parse_json, read_text
+from vqalib.evaluation.records import parse_json, read_text
 
 
 def read_annotations(path: Path) -> pd.DataFrame:

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from vqalib.data.answers import as_text
 from vqalib.errors import VqalibError
-from vqalib.evaluation.records import as_text, parse_json, parse_table, plain, read_text
+from vqalib.evaluation.records import parse_json, parse_table, plain, read_text
 
 ID_NAMES = ("questionid", "qid")
 ANSWER_NAMES = ("prediction", "answer")  # beside a prediction, an answer is the true one

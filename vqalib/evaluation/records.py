@@ -87,10 +87,3 @@ def as_record(header: list[str], row: list[str], where: str) -> dict[str, str]:
     if "".join(row[len(header) :]).strip():
         raise VqalibError(f"{where} has more cells than the header. Put its answer in quotes.")
     return dict(zip(header, row, strict=False))
-
-
-def as_text(value: Any) -> str:
-    """Ids and answers may be saved as numbers: 2, 2.0 and "2" are the same."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value)

@@ -26,6 +26,8 @@ def flatten(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, float]:
         for kind, accuracy in scores["by_answer_type"].items():
             row[f"{split} {kind}"] = accuracy
             row[f"{split} shuffled {kind}"] = scores["shuffled_by_answer_type"][kind]
+        for part in ("by_modality", "by_subset"):
+            row |= {f"{split} {name}": value for name, value in scores.get(part, {}).items()}
     return row | {"from looking": round(row["test"] - row["test shuffled"], 2)}
 
 

@@ -9,8 +9,11 @@ from vqalib.methods.gge import GGE
 from vqalib.methods.inverse_prior import InversePrior
 from vqalib.methods.lmh import LMH
 from vqalib.methods.logit_adjustment import LogitAdjustment
+from vqalib.methods.mccd import MCCD
+from vqalib.methods.post_hoc import PostHoc
 from vqalib.methods.question_only import QuestionOnly
 from vqalib.methods.rubi import RUBi
+from vqalib.methods.s3c import S3C
 
 METHODS: dict[str, type[Method]] = {
     "baseline": Baseline,
@@ -24,4 +27,7 @@ METHODS: dict[str, type[Method]] = {
     "css": CSS,
     "lmh_css": LMHCSS,
     "dlr": DLR,
+    "mccd": MCCD,
+    "s3c": S3C,
+    "post_hoc": PostHoc,
 }

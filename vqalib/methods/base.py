@@ -33,12 +33,14 @@ class Method(nn.Module):
     """
 
     Settings: ClassVar[Any] = NoSettings  # a dataclass; each field becomes a setting of the run
-    backbones: ClassVar[Sequence[str]] = tuple(BACKBONES)  # the first is the default
+    backbones: ClassVar[Sequence[str]] = tuple(BACKBONES)  # the first that suits the data leads
     own_model: ClassVar[type[Backbone] | None] = None  # for a method that takes no backbone
+    scored_each_epoch: ClassVar[bool] = True
 
     def __init__(self, model: Backbone, settings: Any) -> None:
         super().__init__()
         self.model, self.settings = model, settings
+        self.progress = 0.0  # the share of the run's steps that is done; the loop keeps it current
         self.notes: list[str] = []  # what `setup` wants a reader of the results to know
 
     @property

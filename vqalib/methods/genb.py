@@ -58,6 +58,7 @@ class GenBSettings:
 
 class GenB(Method):
     Settings = GenBSettings
+    backbones = ("updn", "san", "ban", "lxmert")  # it invents regions, and cannot invent sound
 
     def __init__(self, model: Backbone, settings: GenBSettings) -> None:
         super().__init__(model, settings)

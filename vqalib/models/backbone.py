@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from torch import Tensor, nn
@@ -21,7 +21,11 @@ class ModelSettings:
     # does not spend its first epochs learning it.
     output_bias: float = -5.0
     attention_dropout: bool = True  # ban only
-    pretrained: str | None = None  # lxmert only: a hub name or a folder
+    pretrained: str | None = (
+        None  # a hub name or a folder, for the models that have published weights
+    )
+    positions: bool = True  # audio-visual models only: whether they are told each second's place
+    senses: Literal["qav", "qa", "qv", "q", "a", "v"] = "qav"  # the same: question, audio, video
 
 
 @dataclass
@@ -36,7 +40,8 @@ class Backbone(nn.Module):
     """A VQA model, with nothing in it about debiasing."""
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {}  # what it changes in each preset
-    own_settings: ClassVar[tuple[str, ...]] = ()  # settings that no other backbone has a use for
+    own_settings: ClassVar[tuple[str, ...]] = ()  # settings that most backbones have no use for
+    hears: ClassVar[bool] = False  # whether it needs a dataset with sound
 
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__()

@@ -52,3 +52,8 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 def attend(weights: Tensor, items: Tensor) -> Tensor:
     """The weighted sum of items [B, N, D] under weights [B, N]."""
     return (weights[:, None] @ items)[:, 0]
+
+
+def masked_mean(items: Tensor, mask: Tensor) -> Tensor:
+    """The mean of those items [B, N, D] that `mask` [B, N] allows."""
+    return attend(mask / mask.sum(1, keepdim=True).clamp(min=1), items)

@@ -1,9 +1,7 @@
 """LXMERT (Tan and Bansal, 2019): a transformer over words and regions, from `transformers`."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -11,12 +9,12 @@ from vqalib.data.batches import Inputs
 from vqalib.data.task import Task
 from vqalib.data.text import PAD
 from vqalib.errors import VqalibError
-from vqalib.models.backbone import Backbone, ModelSettings, Output
+from vqalib.hub import transformers
+from vqalib.models.backbone import ModelSettings, Output
+from vqalib.models.bert import Bert
 
-MOST_WORDS = 128
 
-
-class LXMERT(Backbone):
+class LXMERT(Bert):
     own_settings = ("pretrained",)
     presets = {
         # A transformer trained from nothing needs a gentler rate than the recurrent models.
@@ -36,16 +34,12 @@ class LXMERT(Backbone):
 
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__(task, settings)
-        try:
-            import transformers
-        except ImportError as error:
+        self.body = self.published("LxmertModel") if settings.pretrained else self.small()
+        if (expected := self.body.config.visual_feat_dim) != task.feature_size:
             raise VqalibError(
-                "lxmert needs the hub extra: pip install 'transformers>=5'"
-            ) from error
-        build = self.published if settings.pretrained else self.small
-        self.body: Any
-        self.word_pieces: Any
-        self.body, self.word_pieces = build(transformers)
+                f"{settings.pretrained} reads {expected} features a region, but this dataset has "
+                f"{task.feature_size}. Set pretrained to none for a model with random weights."
+            )
         width = settings.width
         self.classify = nn.Sequential(
             nn.Linear(width, 2 * width),
@@ -55,53 +49,13 @@ class LXMERT(Backbone):
         )
         nn.init.constant_(last.bias, settings.output_bias)
 
-    def small(self, transformers: Any) -> tuple[nn.Module, None]:
+    def small(self) -> Any:
         """One layer of each kind, with random weights and the dataset's own words."""
-        width = self.settings.width
-        config = transformers.LxmertConfig(
-            vocab_size=len(self.task.words) + 1,  # the last id is [CLS]
-            hidden_size=width,
-            num_attention_heads=2 - width % 2,
-            intermediate_size=2 * width,
-            l_layers=1,
-            r_layers=1,
-            x_layers=1,
-            max_position_embeddings=MOST_WORDS + 1,
-            visual_feat_dim=self.task.feature_size,
-            initializer_range=width**-0.5,  # BERT's 0.02 suits its width of 768
-            hidden_dropout_prob=0.0,  # a model this small needs all the capacity that it has
-            attention_probs_dropout_prob=0.0,
+        layers = {"l_layers": 1, "r_layers": 1, "x_layers": 1}
+        config = transformers().LxmertConfig(
+            **self.small_config(), **layers, visual_feat_dim=self.task.feature_size
         )
-        return transformers.LxmertModel(config), None
-
-    def published(self, transformers: Any) -> tuple[nn.Module, Any]:
-        name = self.settings.pretrained
-        try:
-            body = transformers.LxmertModel.from_pretrained(name)
-            word_pieces = transformers.AutoTokenizer.from_pretrained(name)
-        except OSError as error:
-            raise VqalibError(
-                f"Could not load the weights {name}. Set pretrained to a folder that holds them, "
-                "or to none for a small model with random weights."
-            ) from error
-        found = (body.config.hidden_size, body.config.visual_feat_dim)
-        if found != (self.settings.width, self.task.feature_size):
-            raise VqalibError(
-                f"{name} has width {found[0]} and reads {found[1]} features a region, but this "
-                f"run has width {self.settings.width} and {self.task.feature_size} features."
-            )
-        return body.train(), word_pieces
-
-    def tokenize(self, questions: Sequence[str]) -> np.ndarray:
-        """Each row starts with [CLS], whose last state is the one that gets classified."""
-        limit = self.settings.max_words
-        if self.word_pieces is not None:
-            options = {"padding": True, "truncation": limit is not None, "max_length": limit}
-            return np.array(self.word_pieces(list(questions), **options)["input_ids"], np.int64)
-        tokens = super().tokenize(questions)
-        if tokens.shape[1] > MOST_WORDS:
-            raise VqalibError(f"lxmert reads at most {MOST_WORDS} words. Set max_words to cut.")
-        return np.insert(tokens, 0, len(self.task.words), axis=1)
+        return transformers().LxmertModel(config)
 
     def forward(self, inputs: Inputs) -> Output:
         mask = inputs.region_mask

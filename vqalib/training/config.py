@@ -23,9 +23,10 @@ class TrainSettings:
     epochs: Count = 12
     max_steps: Count | None = None
     batch_size: Annotated[int, Between(2)] = 256
-    optimiser: Literal["adamax", "adam"] = "adamax"
+    optimiser: Literal["adamax", "adam", "adamw"] = "adamax"
     learning_rate: Weight = 8e-3
-    schedule: Literal["constant", "triangle", "rubi"] = "constant"
+    weight_decay: Weight = 0.0
+    schedule: Literal["constant", "triangle", "rubi", "mccd", "stg"] = "constant"
     clip: Weight = 0.25  # the largest norm of a gradient; 0 turns clipping off
     precision: Literal["auto", "float32", "bf16"] = "auto"  # auto is bf16 on a GPU that has it
     min_answer_count: Count = 9  # training questions that an answer needs to be a candidate
@@ -59,23 +60,16 @@ def resolve(
     name = name_of(method)
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
-    if backbone is None:
-        backbone = None if method.own_model else method.backbones[0]
-    elif method.own_model:
-        raise VqalibError(f"{name} brings its own model, so it cannot use the backbone {backbone}.")
-    elif backbone not in BACKBONES:
-        raise unknown("backbone", backbone, BACKBONES)
-    elif backbone not in method.backbones:
-        raise VqalibError(f"{name} runs on {', '.join(method.backbones)}, but not on {backbone}.")
-
+    backbone = choose_backbone(data, method, backbone)
+    model = model_class(method, backbone)
     classes: tuple[Any, ...] = (TrainSettings, ModelSettings, method.Settings)
     check_names(given, *classes)
-    for other, cls in BACKBONES.items():
-        for key in cls.own_settings:
-            if key in given and other != backbone:
-                raise VqalibError(f"{key} is a setting of the {other} backbone only.")
+    for key in given:
+        owners = [other for other, cls in BACKBONES.items() if key in cls.own_settings]
+        if owners and key not in model.own_settings:
+            raise VqalibError(f"{key} is a setting of the {' and '.join(owners)} backbone only.")
     values = PRESETS[preset] | method.defaults(preset, fill(method.Settings, given))
-    values |= model_class(method, backbone).presets.get(preset, {}) | dict(given)
+    values |= model.presets.get(preset, {}) | dict(given)
     return {
         "format": FORMAT,
         "dataset": data.name,
@@ -87,6 +81,28 @@ def resolve(
         "seed": convert("seed", seed, Seed),
         "settings": {k: v for cls in classes for k, v in asdict(fill(cls, values)).items()},
     }
+
+
+def choose_backbone(data: Dataset, method: type[Method], backbone: str | None) -> str | None:
+    name, has_sound = name_of(method), bool(data.audio_size)
+    if method.own_model:
+        if backbone:
+            raise VqalibError(
+                f"{name} brings its own model, so it cannot use the backbone {backbone}."
+            )
+        return None
+    if backbone is None:
+        suited = [other for other in method.backbones if BACKBONES[other].hears == has_sound]
+        if has_sound and not suited:
+            raise VqalibError(f"{name} has no backbone that can hear, and {data.name} has sound.")
+        backbone = (suited or method.backbones)[0]
+    if backbone not in BACKBONES:
+        raise unknown("backbone", backbone, BACKBONES)
+    if backbone not in method.backbones:
+        raise VqalibError(f"{name} runs on {', '.join(method.backbones)}, but not on {backbone}.")
+    if BACKBONES[backbone].hears and not has_sound:
+        raise VqalibError(f"{name} on {backbone} needs sound, and {data.name} has none.")
+    return backbone
 
 
 def method_class(method: str | type[Method]) -> type[Method]:

@@ -59,6 +59,7 @@ def fit(
                 batches = np.array_split(order, per_epoch)  # even sizes: no tiny last batch
 
             optimisers.set_rate(epoch, (step + 0.5) / planned)
+            method.progress = step / total
             with autocast(device, bf16):
                 named = method.update(examples.batch(batches[position]), optimisers)
             losses.append({name: loss.detach() for name, loss in named.items()})
@@ -89,11 +90,13 @@ def review(
 ) -> dict[str, float]:
     """The mean of each loss since the last review. Stops the run if anything is not finite."""
     means, faults = {}, []
-    for name in losses[0]:
-        values = torch.stack([named[name].float() for named in losses]).cpu()
+    for name in dict.fromkeys(name for named in losses for name in named):
+        steps = [i for i, named in enumerate(losses) if name in named]  # a term may come and go
+        values = torch.stack([losses[i][name].float() for i in steps]).cpu()
         means[name] = values.mean().item()
         for i in (~values.isfinite()).nonzero()[:1, 0].tolist():
-            faults.append((step - len(losses) + i + 1, f"the loss {name!r} was {values[i].item()}"))
+            when = step - len(losses) + steps[i] + 1
+            faults.append((when, f"the loss {name!r} was {values[i].item()}"))
     for name, weights in method.named_parameters():
         if not faults and not weights.isfinite().all():
             faults.append((step, f"the weights {name} were no longer finite"))

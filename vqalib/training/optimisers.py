@@ -8,6 +8,8 @@ from torch import Tensor
 from vqalib.methods import Method
 from vqalib.training.config import TrainSettings
 
+KINDS = {"adamax": torch.optim.Adamax, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
+
 
 def rate_factor(schedule: str, epoch: int, progress: float) -> float:
     """The share of the full learning rate, in `epoch` and at `progress` from 0 to 1."""
@@ -15,6 +17,10 @@ def rate_factor(schedule: str, epoch: int, progress: float) -> float:
         return min(progress / 0.1, (1 - progress) / 0.9)
     if schedule == "rubi":  # up over seven epochs, then four cuts
         return min(1, 0.25 + epoch / 8) * 0.25 ** sum(epoch >= cut for cut in (14, 16, 18, 20))
+    if schedule == "mccd":
+        return 0.5 ** (epoch // 20)
+    if schedule == "stg":
+        return 0.1 ** (epoch // 8)
     return 1.0
 
 
@@ -25,9 +31,14 @@ class Optimisers:
             group: [parameter for parameter in parameters if parameter.requires_grad]
             for group, parameters in method.parameter_groups().items()
         }
-        kind = {"adamax": torch.optim.Adamax, "adam": torch.optim.Adam}[settings.optimiser]
+        kind = KINDS[settings.optimiser]
         self.by_group: dict[str, torch.optim.Optimizer] = {
-            group: kind(parameters, lr=settings.learning_rate, foreach=True)
+            group: kind(
+                parameters,
+                lr=settings.learning_rate,
+                weight_decay=settings.weight_decay,
+                foreach=True,
+            )
             for group, parameters in self.parameters.items()
         }
 

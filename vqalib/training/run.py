@@ -68,14 +68,16 @@ class Run:
 
     def oracle_test(self) -> float:
         """Test accuracy at the epoch that is best on test: what peeking would have reported."""
-        return self.history["test"].max() if len(self.history) else self.accuracy("test")
+        return self.history["test"].max() if "test" in self.history else self.accuracy("test")
 
     def predictions(self, split: str, shuffled: bool = False) -> pd.DataFrame:
         """The split's questions, with the model's `prediction` and the `score` that it earned."""
         questions = self.data.split(split)
         file = self.folder / "predictions" / f"{split}{'_shuffled' if shuffled else ''}.json"
-        answers = [record["answer"] for record in read_json(file)]
-        return questions.assign(prediction=answers, score=question_scores(questions, answers))
+        written = pd.DataFrame(read_json(file), dtype=object).drop(columns="question_id")
+        answers = list(written.pop("answer"))
+        scored = questions.assign(prediction=answers, score=question_scores(questions, answers))
+        return scored.join(written.add_prefix("predicted_"))  # such as predicted_explanation
 
     def batch(self, questions: pd.DataFrame) -> Batch:
         """Any rows of the dataset's question table, as tensors."""

@@ -110,7 +110,8 @@ def carry_out(
 
     def monitor() -> dict[str, float]:
         # Test is recorded only to show what choosing an epoch on it would have gained.
-        return {s: 100 * score(s, answer(s, splits[s])).mean() for s in ("val", "test")}
+        watched = ("val", "test") if method.scored_each_epoch else ()
+        return {s: 100 * score(s, answer(s, splits[s])).mean() for s in watched}
 
     examples = LabelledExamples(splits.pop("train"), tokens["train"], store, task)
     history = fit(

@@ -1,0 +1,112 @@
+"""One record of each benchmark's annotations, as a row of a question table."""
+
+import json
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from vqalib.data.answers import as_text, normalise
+
+Row = dict[str, Any]
+# Columns that only some benchmarks have, and that scoring uses.
+OPTIONAL = ("rule", "modality", "group", "subset", "template", "explanations")
+
+
+def answer_type(answer: str) -> str:
+    """For the benchmarks that do not annotate it."""
+    answer = normalise(answer)
+    if answer in ("yes", "no"):
+        return "yes/no"
+    return "number" if re.fullmatch(r"(more than )?\d+", answer) else "other"
+
+
+def opening(template: str) -> str:
+    """A template's words before its first slot, which serve as its question type."""
+    return re.split(r"[<{?？]", template)[0].strip().lower()
+
+
+def texts(answers: Iterable[Any]) -> list[str]:
+    # Interned, the millions of "yes" are one string in memory.
+    found = [sys.intern(as_text(answer)) for answer in answers]
+    if not found or isinstance(answers, str):
+        raise KeyError("answers")
+    return found
+
+
+def vqa_row(record: Row) -> Row:
+    """VQA, VQA-CP and OK-VQA; and our own annotation files, which add some columns."""
+    kept = ("image_id", "question", "question_type", "answer_type")
+    return {
+        "question_id": record["question_id"],
+        "answers": texts(person["answer"] for person in record["answers"]),
+        **{name: record[name] for name in (*kept, *OPTIONAL) if record.get(name) is not None},
+    }
+
+
+def vqa_x_row(record: Row) -> Row:
+    return vqa_row(record) | {
+        "image_id": int(record["image_id"]),
+        "explanations": texts(record["explanation"]),
+        "rule": "any",
+    }
+
+
+def a_okvqa_row(record: Row) -> Row:
+    return {
+        "question_id": record["question_id"],
+        "image_id": record["image_id"],
+        "question": record["question"],
+        "answers": texts(record["direct_answers"]),
+        "explanations": record.get("rationales") or [],
+        "unscored": bool(record.get("difficult_direct_answer")),
+        "rule": "a-okvqa",
+    }
+
+
+def gqa_row(record: Row) -> Row:
+    return {
+        "question_id": record["question_id"],
+        "image_id": record["imageId"],
+        "question": record["question"],
+        "answers": texts([record["answer"]]),
+        "unscored": not record.get("isBalanced", True),  # the official scorer skips these
+        "rule": "exact",
+    }
+
+
+def music_row(record: Row) -> Row:
+    """MUSIC-AVQA keeps its lists inside strings, and its answers under "anser"."""
+    kinds, values = (
+        json.loads(value) if isinstance(value, str) else value
+        for value in (record["type"], record.get("templ_values") or [])
+    )
+    template = record["question_content"].strip().rstrip("?？ ") + "?"
+    slots = len(re.findall(r"<\w+>", template))
+    if slots > len(values):  # -R's wordings are filled already, and have no slot
+        raise KeyError("templ_values")
+    fillers = (value.replace("_", " ") for value in values)
+    modality, kind = (name.lower() for name in kinds)
+    return {
+        "question_id": record["question_id"],
+        "image_id": record["video_id"],
+        "question": re.sub(r"<\w+>", lambda _: next(fillers), template),
+        "template": template,
+        "question_type": opening(template),
+        "answers": texts([record["anser"]]),
+        "unscored": bool(record.get("question_deleted")),
+        "rule": "exact",
+        "modality": modality,
+        "group": f"{modality} {kind}",
+    }
+
+
+def number_repeats(ids: Iterable[Any]) -> list[str]:
+    """MUSIC-AVQA-R gives all wordings of a question one id: they become 12, 12#2, 12#3, ..."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for key in map(as_text, ids):
+        seen[key] += 1
+        numbered.append(key if seen[key] == 1 else f"{key}#{seen[key]}")
+    return numbered

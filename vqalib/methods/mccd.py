@@ -1,0 +1,70 @@
+"""MCCD: multifaceted cycle collaborative debiasing (Ma et al., 2024)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from vqalib.data.batches import Batch
+from vqalib.methods.base import Method, Step
+from vqalib.methods.baseline import softmax_loss
+from vqalib.models.audio_visual import AudioVisual
+from vqalib.settings import Weight
+
+MODALITIES = ("question", "audio", "video")
+
+
+def discrepancy(fused: Tensor, alone: Tensor) -> Tensor:
+    """One over the mean distance between two sets of logits [B, A]: small when they are apart."""
+    return 1 / ((fused - alone).norm(dim=-1).mean() + 1e-5)
+
+
+def divergence(logits: Tensor, other: Tensor) -> Tensor:
+    """KL(softmax(logits) || softmax(other)), averaged over the batch. Both are [B, A]."""
+    log_p, log_q = logits.log_softmax(-1), other.log_softmax(-1)
+    return (log_p.exp() * (log_p - log_q)).sum(-1).mean()
+
+
+def cycle(question: Tensor, audio: Tensor, video: Tensor) -> Tensor:
+    """Each bias learner is drawn towards the next, round a ring. All are logits [B, A]."""
+    return divergence(question, audio) + divergence(audio, video) + divergence(video, question)
+
+
+@dataclass(frozen=True)
+class MCCDSettings:
+    gap_weight: Weight = 0.01  # the paper's alpha; 0 turns discrepancy enlargement off
+    cycle_weight: Weight = 0.333  # its beta; 0 turns cycle guidance off
+    question_gap: bool = True
+    audio_gap: bool = True
+    video_gap: bool = True
+
+
+class MCCD(Method):
+    Settings = MCCDSettings
+    backbones = ("visualbert", "stg")
+    model: AudioVisual
+
+    def __init__(self, model: AudioVisual, settings: MCCDSettings) -> None:
+        super().__init__(model, settings)
+        width, answers = self.sizes.width, len(self.task.answers)
+        self.learners = nn.ModuleDict()
+        for name in MODALITIES:
+            hidden = [layer for _ in range(2) for layer in (nn.Linear(width, width), nn.ReLU())]
+            self.learners[name] = nn.Sequential(*hidden, nn.Linear(width, answers))
+
+    def bias_logits(self, batch: Batch) -> dict[str, Tensor]:
+        alone = self.model.alone(batch.inputs)
+        return {name: self.learners[name](alone[name]).float() for name in MODALITIES}
+
+    def update(self, batch: Batch, step: Step) -> dict[str, Tensor]:
+        # As released: nothing is detached, and no bias learner is shown a label.
+        settings = self.settings
+        fused, biases = self.model(batch.inputs).logits.float(), self.bias_logits(batch)
+        gaps = [getattr(settings, f"{m}_gap") * discrepancy(fused, biases[m]) for m in MODALITIES]
+        losses = {
+            "answer": softmax_loss(fused, batch.targets),
+            "gap": settings.gap_weight / 3 * torch.stack(gaps).sum(),
+            "cycle": settings.cycle_weight / 3 * cycle(**biases),
+        }
+        step(loss := losses["answer"] + losses["gap"] + losses["cycle"])
+        return {"loss": loss, **losses}
