@@ -6,9 +6,12 @@ channels:
 dependencies:
   - python>=3.11,<3.13
   - pytorch>=2.11,<3
+  - accelerate>=1.6,<2
   - einops>=0.8,<1
   - filelock>=3.12
+  - h5py>=3.11,<4
   - ijson>=3.3,<4
+  - jinja2>=3.1,<4
   - matplotlib-base>=3.9,<4
   - numpy>=2,<3
   - pandas>=2.2,<4
@@ -30,3 +33,4 @@ dependencies:
   - pip
   - pip:
       - --editable .
+      - pycocoevalcap==1.2

@@ -1,34 +1,55 @@
 """One module a dataset: official files, or a seed, go in; a prepared folder comes out."""
 
+import errno
 from dataclasses import asdict
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from filelock import FileLock
 
-from data_recipes import toy, toy_av, vqa2_boxes
-from data_recipes.sources import locate
-from vqalib.data.prepared import (
-    Dataset,
-    dataset_folder,
-    last_prepared,
-    mark_last_prepared,
-    write_dataset,
+from data_recipes import (
+    a_okvqa,
+    folder,
+    gqa_ood,
+    music_avqa,
+    toy,
+    toy_av,
+    vqa2,
+    vqa2_boxes,
+    vqa_x,
 )
+from data_recipes.vqa_cp import VqaCp
+from vqalib.data.prepared import Dataset, dataset_folder, last_prepared, mark_last_prepared
+from vqalib.data.writing import write_dataset
 from vqalib.errors import VqalibError, unknown
 from vqalib.settings import Seed, check_names, convert, fill
 from vqalib.storage import fingerprint
 
-# A recipe has Settings, FILES (what it reads), build(), and a REVISION that rises whenever the
-# same inputs would give other data.
-RECIPES: dict[str, ModuleType] = {"toy": toy, "toy-av": toy_av, "vqa2-boxes": vqa2_boxes}
+# A recipe has Settings, build(), and a REVISION that rises whenever the same inputs would give
+# other data. Unless it is generated it also has inputs(), which finds the files that it reads.
+RECIPES: dict[str, Any] = {
+    "toy": toy,
+    "toy-av": toy_av,
+    "vqa2-boxes": vqa2_boxes,
+    "vqa-cp2": VqaCp(2),
+    "vqa-cp1": VqaCp(1),
+    "vqa2": vqa2,
+    "gqa-ood": gqa_ood,
+    "music-avqa": music_avqa,
+    "vqa-x": vqa_x,
+    "a-okvqa": a_okvqa,
+    "folder": folder,
+}
 
 
-def recipe_for(name: str) -> ModuleType:
+def recipe_for(name: str) -> Any:
     if name not in RECIPES:
         raise unknown("dataset", name, RECIPES)
     return RECIPES[name]
+
+
+def is_generated(name: str) -> bool:
+    return not hasattr(recipe_for(name), "inputs")
 
 
 def load(name: str, source: str | Path | None = None, seed: int = 0, **settings: Any) -> Dataset:
@@ -37,10 +58,12 @@ def load(name: str, source: str | Path | None = None, seed: int = 0, **settings:
     check_names(settings, recipe.Settings)
     chosen = fill(recipe.Settings, settings)
     seed = convert("seed", seed, Seed)
-    if source and not recipe.FILES:
+    if source and is_generated(name):
         raise VqalibError(f"{name} is generated from a seed and reads no source folder.")
-    folder = Path(source).expanduser().resolve() if source else last_source(name)
-    files = locate(recipe.FILES, folder)
+    place = Path(source).expanduser().resolve() if source else last_source(name)
+    if place and not place.is_dir():
+        raise VqalibError(f"The source {place} is not a folder.")
+    files = {} if is_generated(name) else recipe.inputs(chosen, place)
 
     identity = {
         "name": name,
@@ -50,12 +73,20 @@ def load(name: str, source: str | Path | None = None, seed: int = 0, **settings:
         "files": {key: file.checksum() for key, file in files.items()},
     }
     target = dataset_folder(name) / fingerprint(identity)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(target.with_suffix(".lock")):  # a second process waits, then finds it made
-        if target.exists():
-            return Dataset(target)
-        description = identity | {"version": target.name, "source": folder and str(folder)}
-        return write_dataset(target, recipe.build(chosen, seed, files), description)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_suffix(".lock")):  # a second process waits, then finds it made
+            if target.exists():
+                return Dataset(target)
+            description = identity | {"version": target.name, "source": place and str(place)}
+            return write_dataset(target, recipe.build(chosen, seed, files), description)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise VqalibError(
+            f"The disk that holds {target.parent} is full. Make room, or set VQALIB_HOME to a "
+            "folder on another disk, and prepare again."
+        ) from error
 
 
 def prepare(name: str, source: str | Path | None = None, seed: int = 0, **settings: Any) -> Dataset:
@@ -67,10 +98,10 @@ def prepare(name: str, source: str | Path | None = None, seed: int = 0, **settin
 
 def current(name: str) -> Dataset:
     """The dataset as it was last prepared. A generated one is prepared on demand."""
-    needs_files = bool(recipe_for(name).FILES)
+    generated = is_generated(name)
     if data := last_prepared(name):
         return data
-    if needs_files:
+    if not generated:
         raise VqalibError(f"{name} is not prepared yet. Run: vqalib prepare {name} --source DIR")
     return prepare(name)
 

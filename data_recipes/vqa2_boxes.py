@@ -3,41 +3,27 @@
 This is not VQA-CP: the split is our own. The regions are ground truth, and carry no colour.
 """
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
 from data_recipes.changing_priors import changing_priors
-from data_recipes.sources import Found, Official
+from data_recipes.files import Found
+from data_recipes.sources import Official, locate
+from data_recipes.vqa_files import COCO, read_pair, vqa2_files
 from vqalib.data.prepared import Contents
 from vqalib.errors import VqalibError
 from vqalib.settings import Between, Share
 
 REVISION = 1
 PARTS = ("train", "val")
-VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
-COCO = "http://images.cocodataset.org/annotations/annotations_trainval2014.zip"
-FILES = {
-    f"{part}_{kind}": Official(name, url)
-    for part in PARTS
-    for kind, name, url in (
-        (
-            "questions",
-            f"v2_OpenEnded_mscoco_{part}2014_questions.json",
-            f"{VQA}/v2_Questions_{part.title()}_mscoco.zip",
-        ),
-        (
-            "annotations",
-            f"v2_mscoco_{part}2014_annotations.json",
-            f"{VQA}/v2_Annotations_{part.title()}_mscoco.zip",
-        ),
-        ("objects", f"instances_{part}2014.json", COCO),
-    )
+FILES = vqa2_files(*PARTS) | {
+    f"{part}_objects": Official(f"instances_{part}2014.json", COCO) for part in PARTS
 }
 REGIONS = 12  # the largest objects of an image
 
@@ -49,9 +35,13 @@ class Settings:
     test_strength: Share | None = None  # that share for test, if it should differ
 
 
+def inputs(settings: Settings, source: Path | None) -> dict[str, Found]:
+    return locate(FILES, source)
+
+
 def build(settings: Settings, seed: int, files: Mapping[str, Found]) -> Contents:
     rng = np.random.default_rng(seed)
-    parts = [read_questions(files[f"{p}_questions"], files[f"{p}_annotations"]) for p in PARTS]
+    parts = [read_pair(files[f"{p}_questions"], files[f"{p}_annotations"]) for p in PARTS]
     questions = pd.concat(parts).sort_values("question_id", ignore_index=True)
     if settings.questions:
         shuffled = questions.sample(frac=1, random_state=rng)
@@ -60,32 +50,6 @@ def build(settings: Settings, seed: int, files: Mapping[str, Found]) -> Contents
     questions = changing_priors(questions, settings.strength, test_strength, rng)
     image_ids = np.unique(questions["image_id"])
     return Contents(questions, *read_regions([files[f"{p}_objects"] for p in PARTS], image_ids))
-
-
-def read_questions(questions: Found, annotations: Found) -> pd.DataFrame:
-    """One row a question. The two files are in different orders, so they are joined by id."""
-    records = questions.records("questions", ("question_id", "question"))
-    texts = {record["question_id"]: record["question"] for record in records}
-    columns = ("question_id", "image_id", "question_type", "answer_type", "answers")
-    rows = []
-    for record in annotations.records("annotations", columns):
-        try:
-            # Interned, the millions of "yes" are one string in memory.
-            record["answers"] = [sys.intern(given["answer"]) for given in record["answers"]]
-        except (KeyError, TypeError) as error:
-            raise VqalibError(
-                f"{annotations}: the answers of question {record['question_id']} are not "
-                'a list like [{"answer": "yes"}, ...].'
-            ) from error
-        rows.append([record[column] for column in columns])
-    table = pd.DataFrame(rows, columns=columns)
-    table["question"] = table["question_id"].map(texts)
-    if len(lost := table["question_id"][table["question"].isna()]):
-        raise VqalibError(
-            f"{len(lost)} annotations in {annotations} have no question in {questions}, "
-            f"e.g. {lost.iloc[0]}. Are both files from VQA v2?"
-        )
-    return table
 
 
 def read_regions(

@@ -7,7 +7,7 @@ from vqalib.training.diagnostics import explanation_rewards
 
 
 def explanation_measures(run: Run) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for split in ("val", "test"):
         verdicts = judge(run.data, run.predictions(split))
         found |= (100 * verdicts.mean()).add_prefix(f"{split} ").to_dict()

@@ -29,8 +29,8 @@ def rows(
 def one_row(job: Job, source: Path | None, keep: Path | None) -> dict[str, Any]:
     dataset, label, entry, seed = job
     torch.set_num_threads(1)  # rounding, and so every digit, depends on the number of threads
-    needs_files = data_recipes.recipe_for(dataset).FILES
-    data = data_recipes.load(dataset, source if needs_files else None, **entry.data_settings)
+    source = None if data_recipes.is_generated(dataset) else source
+    data = data_recipes.load(dataset, source, **entry.data_settings)
     out = keep and keep / dataset / re.sub(r"\W+", "-", f"{label} seed {seed}")
     run = train(data, entry.method, out=out, seed=seed, device="cpu", quiet=True, **entry.settings)
     print(f"{dataset}, {label}, seed {seed}: test {run.accuracy('test'):.1f}", flush=True)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +30,15 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_space(folder: Path, needed: float, what: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if (free := shutil.disk_usage(folder).free) < needed:
+        raise VqalibError(
+            f"{what} needs {needed / 1e9:.2f} GB, and {folder} has {free / 1e9:.2f} GB free. "
+            "Make room, or set VQALIB_HOME to a folder on another disk."
+        )
 
 
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:

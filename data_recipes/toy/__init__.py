@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from einops import rearrange
 
-from data_recipes.sources import Found, Official
+from data_recipes.files import Found
 from data_recipes.toy.detector import detect
 from data_recipes.toy.questions import ask, draw_facts, draw_scene
 from data_recipes.toy.render import GRID, board, cell_boxes, paint
@@ -19,7 +19,6 @@ from vqalib.data.prepared import Contents
 from vqalib.settings import Between, Share
 
 REVISION = 1
-FILES: dict[str, Official] = {}
 IMAGE_SHARES = {"train": 5 / 8, "val": 1 / 8, "test": 1 / 8, "balanced": 1 / 8}
 
 

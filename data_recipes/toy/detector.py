@@ -5,11 +5,12 @@ from functools import cache
 import numpy as np
 import torch
 import torch.nn.functional as F
-from einops import rearrange
+from einops import rearrange, reduce
+from PIL import Image
 from torch import Tensor, nn
 
-from data_recipes.toy.render import CELL, PAPER, paint
-from data_recipes.toy.world import COLORS, MAX_COUNT, THINGS, Object
+from data_recipes.toy.render import CELL, GRID, PAPER, cell_boxes, paint
+from data_recipes.toy.world import COLORS, MAX_COUNT, MAX_OBJECTS, THINGS, Object
 
 STEPS, BATCH = 500, 128
 APPEARANCE = 32  # the size of the last hidden layer
@@ -77,3 +78,16 @@ def detect(crops: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarr
     parts = [thing.softmax(-1), color.softmax(-1), count, F.normalize(appearance, dim=-1)]
     features = torch.cat(parts, dim=-1) * mask[..., None]
     return features.numpy(), label.numpy(), color.argmax(-1).numpy()
+
+
+def detect_in_picture(picture: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+    """Features and boxes for a whole board, whose true boxes we do not have.
+
+    The emptiest cell is left out. Any other empty one looks like a very faint object.
+    """
+    pixels = np.array(picture.resize((GRID * CELL, GRID * CELL)))
+    cells = rearrange(pixels, "(down h) (across w) c -> (down across) h w c", h=CELL, w=CELL)
+    blurred = reduce(cells / 255 - PAPER, "n (h 4) (w 4) c -> n h w c", "mean")
+    places = np.argsort(-(blurred**2).sum(axis=(1, 2, 3)))[:MAX_OBJECTS]
+    features, _, _ = detect(cells[places][None], np.ones((1, MAX_OBJECTS), bool))
+    return features[0], cell_boxes(places)

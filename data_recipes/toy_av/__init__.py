@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from data_recipes.changing_priors import balance
-from data_recipes.sources import Found, Official
+from data_recipes.files import Found
 from data_recipes.toy_av.band import SECONDS, Clip, Player, draw_clip
 from data_recipes.toy_av.film import film, watch
 from data_recipes.toy_av.questions import NEW_WORDINGS, ask
@@ -20,7 +20,6 @@ from vqalib.data.robustness import by_patterns, head_or_tail, reword
 from vqalib.settings import Between, Share
 
 REVISION = 1
-FILES: dict[str, Official] = {}
 CLIP_SHARES = {"train": 0.6, "val": 0.1, "test": 0.15, "balanced": 0.15}
 
 

@@ -10,7 +10,7 @@ from data_recipes.toy_av.band import SECONDS, Clip
 RATE = 8000  # samples a second
 TIME = np.arange(RATE, dtype=np.float32) / RATE
 # Lowest pitch in hertz, how fast a note dies away, and each overtone's ratio and strength.
-TIMBRES = {
+TIMBRES: dict[str, tuple[float, float, dict[float, float]]] = {
     "piano": (262, 4, {1: 1, 2: 0.5, 3: 0.25, 4: 0.1}),
     "guitar": (165, 6, {1: 0.7, 2: 1, 3: 0.6, 5: 0.4}),
     "drum": (110, 16, {1: 1, 1.6: 0.6, 2.3: 0.4}),

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from vqalib.data.batches import ImageStore, LabelledExamples
-from vqalib.data.prepared import Contents, Dataset, write_dataset
+from vqalib.data.prepared import Contents, Dataset
 from vqalib.data.task import Task
+from vqalib.data.writing import write_dataset
 from vqalib.errors import VqalibError
 
 ABOUT = {"name": "tiny", "version": "1"}

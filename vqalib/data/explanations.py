@@ -1,6 +1,7 @@
 """The texts that a model can learn to write: explanations, and captions."""
 
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from vqalib.data.prepared import Dataset
 
@@ -8,7 +9,7 @@ from vqalib.data.prepared import Dataset
 def explanations_of(questions: pd.DataFrame) -> list[list[str]]:
     """Each question's written explanations, which may be none."""
     if "explanations" in questions:
-        return [list(texts) for texts in questions["explanations"]]
+        return [list(t) if is_list_like(t) else [] for t in questions["explanations"]]
     if "explanation" in questions:
         return [[text] for text in questions["explanation"]]
     return [[] for _ in range(len(questions))]

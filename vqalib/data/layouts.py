@@ -16,7 +16,7 @@ OPTIONAL = ("rule", "modality", "group", "subset", "template", "explanations")
 
 def answer_type(answer: str) -> str:
     """For the benchmarks that do not annotate it."""
-    answer = normalise(answer)
+    answer = "none" if answer.lower() == "none" else normalise(answer)  # which VQA reads as 0
     if answer in ("yes", "no"):
         return "yes/no"
     return "number" if re.fullmatch(r"(more than )?\d+", answer) else "other"
@@ -47,6 +47,7 @@ def vqa_row(record: Row) -> Row:
 
 def vqa_x_row(record: Row) -> Row:
     return vqa_row(record) | {
+        "question_id": int(record["question_id"]),
         "image_id": int(record["image_id"]),
         "explanations": texts(record["explanation"]),
         "rule": "any",

@@ -1,25 +1,21 @@
 """The prepared format: the one folder layout that every recipe writes and training reads."""
 
 import io
-import shutil
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from vqalib.data.answers import majority, rules_of
-from vqalib.data.layouts import OPTIONAL
 from vqalib.errors import VqalibError, unknown
 from vqalib.storage import home, read_json, write_json
 
 FORMAT = 1
-SPLITS = ("train", "val", "test", "balanced")
+SPLITS = ("train", "val", "test", "balanced", "original")
 
 
 @dataclass
@@ -28,9 +24,11 @@ class Contents:
 
     questions: pd.DataFrame
     images: pd.DataFrame
-    arrays: Mapping[str, np.ndarray]  # one row an image: features, boxes and any further streams
+    # One row an image: features, boxes and any further streams. A path is a finished .npy file.
+    arrays: Mapping[str, np.ndarray | Path]
     pictures: Mapping[int, bytes] = field(default_factory=dict)  # JPEG files, by image id
     word_vectors: pd.DataFrame | None = None  # such as GloVe: a row for each word that has one
+    unlabelled: pd.DataFrame | None = None  # questions whose answers only a test server knows
 
 
 class Dataset:
@@ -74,6 +72,11 @@ class Dataset:
         file = self.folder / "word_vectors.parquet"
         return pd.read_parquet(file) if file.exists() else None
 
+    @cached_property
+    def unlabelled(self) -> pd.DataFrame | None:
+        file = self.folder / "unlabelled.parquet"
+        return pd.read_parquet(file) if file.exists() else None
+
     @property
     def feature_size(self) -> int:
         return self.arrays["features"].shape[-1]
@@ -112,63 +115,3 @@ def last_prepared(name: str) -> Dataset | None:
 
 def mark_last_prepared(data: Dataset) -> None:
     write_json(data.folder.parent / "last.json", {"version": data.version})
-
-
-def write_dataset(folder: Path, contents: Contents, description: Mapping[str, Any]) -> Dataset:
-    """Write `folder`, whole or not at all. `description` gives at least a name and a version."""
-    questions = contents.questions
-    questions = questions.assign(
-        answer=list(map(majority, questions["answers"], rules_of(questions)))
-    )
-    sizes = {name: int((questions["split"] == name).sum()) for name in SPLITS}
-    for name in ("train", "val", "test"):
-        if not sizes[name]:
-            raise VqalibError(f"The {name} split would be empty: the dataset needs more questions.")
-    if not questions["question_id"].is_unique:
-        repeated = questions["question_id"][questions["question_id"].duplicated()]
-        raise VqalibError(f"Question ids must be unique, but {repeated.iloc[0]} is repeated.")
-    missing = questions["image_id"][~questions["image_id"].isin(contents.images["image_id"])]
-    if len(missing):
-        raise VqalibError(f"{missing.nunique()} images have no features, e.g. {missing.iloc[0]}.")
-
-    scratch = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(scratch, ignore_errors=True)  # left by a killed attempt
-    scratch.mkdir(parents=True)
-    try:
-        questions.to_parquet(scratch / "questions.parquet", index=False)
-        contents.images.to_parquet(scratch / "images.parquet", index=False)
-        if contents.word_vectors is not None:
-            contents.word_vectors.rename(columns=str).to_parquet(scratch / "word_vectors.parquet")
-        for name, array in contents.arrays.items():
-            with np.errstate(over="ignore"):
-                half = array.astype(np.float16, copy=False)
-            if not np.isfinite(half).all():
-                raise VqalibError(f"Some {name} are not finite in half precision (limit 65,504).")
-            np.save(scratch / f"{name}.npy", half)
-        with zipfile.ZipFile(scratch / "pictures.zip", "w") as archive:
-            for image_id, picture in contents.pictures.items():
-                archive.writestr(f"{image_id}.jpg", picture)
-        for name, part in questions[questions["split"] != "train"].groupby("split"):
-            write_json(scratch / "annotations" / f"{name}.json", as_annotations(part), None)
-        manifest = {
-            "format": FORMAT,
-            **description,
-            "splits": {name: size for name, size in sizes.items() if size},
-            "arrays": list(contents.arrays),
-        }
-        write_json(scratch / "manifest.json", manifest)
-        scratch.rename(folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-    return Dataset(folder)
-
-
-def as_annotations(questions: pd.DataFrame) -> dict[str, Any]:
-    """VQA's annotation layout, so that any scorer can check a run's predictions."""
-    columns = ["question_id", "image_id", "question", "question_type", "answer_type", "answers"]
-    table = questions[[*columns, *questions.columns.intersection(OPTIONAL)]].astype(object)
-    records = table.where(table.notna(), None).to_dict("records")
-    for record in records:
-        answers = enumerate(record["answers"], start=1)
-        record["answers"] = [{"answer": answer, "answer_id": i} for i, answer in answers]
-    return {"annotations": records}

@@ -1,10 +1,13 @@
-"""The two steps that made MUSIC-AVQA-R out of MUSIC-AVQA, for any table of questions."""
+"""Harder views of any table of questions: new wordings, head and tail, VQA-CE's subsets."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+
+from vqalib.data.answers import as_text
+from vqalib.errors import VqalibError
 
 Rewriter = Callable[[str], Iterable[str]]
 
@@ -50,3 +53,14 @@ def head_or_tail(groups: pd.Series, answers: pd.Series, factor: float = 1.2) -> 
     # A nearly even yes/no group has no such answer. Its commonest is then the head.
     head = (count > factor * mean) | (count == count.groupby(table["group"]).transform("max"))
     return pd.Series(np.where(head, "head", "tail"), table.index)
+
+
+def shortcut_subsets(ids: pd.Series, lists: Mapping[str, Iterable[object]]) -> pd.Series:
+    """VQA-CE's name for each question. Easy is what is on neither of its two lists."""
+    if lists.keys() != {"counterexamples", "hard"}:
+        raise VqalibError("VQA-CE needs both of its lists, counterexamples.json and hard.json.")
+    names = {as_text(key): name for name, keys in lists.items() for key in keys}
+    subsets = ids.map(as_text).map(names)
+    if subsets.isna().all():
+        raise VqalibError("No question is on VQA-CE's lists, which are of VQA v2's val split.")
+    return subsets.fillna("easy")

@@ -8,30 +8,35 @@ from typing import Any
 import pandas as pd
 
 from vqalib.data.answers import as_text
-from vqalib.errors import VqalibError
-from vqalib.evaluation.records import parse_json, parse_table, plain, read_text
+from vqalib.data.layouts import number_repeats
+from vqalib.data.records import read_records
+from vqalib.errors import VqalibError, listing
 
 ID_NAMES = ("questionid", "qid")
 ANSWER_NAMES = ("prediction", "answer")  # beside a prediction, an answer is the true one
 
 
-def read_predictions(path: Path) -> dict[str, str]:
-    """Each question id's predicted answer, both as text."""
-    text = read_text(path)
-    is_json = text.lstrip()[:1] in ("[", "{")
-    records = parse_json(text, path) if is_json else parse_table(text, path, ID_NAMES)
-    records = [records] if isinstance(records, dict) else records  # JSON Lines, one line long
-    if not records:
-        raise VqalibError(f"{path} holds no predictions.")
+def as_id(value: Any) -> str:
+    """42, 42.0, "42" and "42.0" are one id."""
+    text = as_text(value).strip()
+    return re.sub(r"^(\d+)\.0+$", r"\1", text) if "." in text else text
+
+
+def read_predictions(path: Path) -> pd.DataFrame:
+    """`question_id` and `prediction`, both as text, and `predicted_explanation` if there is any."""
+    records = read_records(path, "question_id,answer", ID_NAMES)
     pairs = [read_record(record, path, number) for number, record in enumerate(records, start=1)]
     if not any(answer.strip() for _, answer in pairs):
         raise VqalibError(f"Every answer in {path} is empty.")
-    check_unique([key for key, _ in pairs], path)
-    return dict(pairs)
+    table = pd.DataFrame(pairs, columns=["question_id", "prediction"], dtype=object)
+    if "explanation" in records[0]:
+        table["predicted_explanation"] = [
+            str(record.get("explanation") or "") for record in records
+        ]
+    return table
 
 
-def read_record(record: Any, path: Path, number: int) -> tuple[str, str]:
-    cells = {plain(key): value for key, value in record.items()} if isinstance(record, dict) else {}
+def read_record(cells: dict[str, Any], path: Path, number: int) -> tuple[str, str]:
     found = []
     for wanted, names in (("question_id", ID_NAMES), ("answer", ANSWER_NAMES)):
         value = next((cells[name] for name in names if name in cells), None)
@@ -40,31 +45,43 @@ def read_record(record: Any, path: Path, number: int) -> tuple[str, str]:
                 f"{path}: prediction {number} has no {wanted} that is text or a number. "
                 'Each should look like {"question_id": 42000, "answer": "yes"}.'
             )
-        found.append(as_text(value))
-    return re.sub(r"^(\d+)\.0+$", r"\1", found[0].strip()), found[1]
+        found.append(value)
+    return as_id(found[0]), as_text(found[1])
 
 
-def check_unique(ids: list[str], path: Path) -> None:
+def check_unique(ids: list[str], where: object) -> None:
     if repeated := [key for key, count in Counter(ids).items() if count > 1]:
-        raise VqalibError(f"{path} repeats {listing(repeated)}.")
-
-
-def listing(ids: list[str]) -> str:
-    examples = ", ".join(map(repr, ids[:3])) + (", ..." if len(ids) > 3 else "")
-    return f"{len(ids):,} question id{'s' * (len(ids) > 1)} ({examples})"
+        raise VqalibError(f"{where} repeats {listing(repeated)}.")
 
 
 def with_predictions(questions: pd.DataFrame, path: Path, subset: bool = False) -> pd.DataFrame:
-    """The questions with a `prediction` column. Only with `subset` may any go unanswered."""
+    """The scored questions with a `prediction` column. Only with `subset` may any go unanswered."""
     predictions, ids = read_predictions(path), questions["question_id"].tolist()
-    known = set(ids)
+    known, given = set(ids), predictions["question_id"].tolist()
+    if any("#" in key for key in ids):  # the annotations repeat ids, so they are paired in order
+        given = number_repeats(given)
+    # A spreadsheet drops the zeros with which some of GQA's ids start.
+    shortened = {key.lstrip("0"): key for key in ids if key[:1] == "0" and key.isdigit()}
+    given = [key if key in known else shortened.get(key, key) for key in given]
+    check_unique(given, path)
+
+    scored, answered = questions[~questions["unscored"]], set(given)
     faults = []
-    if strangers := [key for key in predictions if key not in known]:
+    if strangers := [key for key in given if key not in known]:
         faults.append(f"has {listing(strangers)} that the annotations lack")
-    if not subset and (missing := [key for key in ids if key not in predictions]):
-        hint = "" if strangers else "; pass --subset to score only the answered ones"
+    missing = [key for key in scored["question_id"].tolist() if key not in answered]
+    if missing and (not subset or len(missing) == len(scored)):
+        hint = "" if strangers or subset else "; pass --subset to score only the answered ones"
         faults.append(f"has no answer for {listing(missing)}{hint}")
     if faults:
         raise VqalibError(f"{path} {', and '.join(faults)}.")
-    paired = questions.assign(prediction=pd.array([predictions.get(key) for key in ids], object))
-    return paired[paired["prediction"].notna()].reset_index(drop=True)
+    return scored.merge(predictions.assign(question_id=given), on="question_id")
+
+
+def answers_to(paired: pd.DataFrame, questions: pd.DataFrame, path: Path) -> pd.Series:
+    """A second file's predictions for the rows of `paired`, which came from `questions`."""
+    other = with_predictions(questions, path, subset=True).set_index("question_id")["prediction"]
+    answers = paired["question_id"].map(other)
+    if missing := paired["question_id"][answers.isna()].tolist():
+        raise VqalibError(f"{path} has no answer for {listing(missing)}.")
+    return answers

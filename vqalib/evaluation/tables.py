@@ -28,6 +28,7 @@ def flatten(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, float]:
             row[f"{split} shuffled {kind}"] = scores["shuffled_by_answer_type"][kind]
         for part in ("by_modality", "by_subset"):
             row |= {f"{split} {name}": value for name, value in scores.get(part, {}).items()}
+        row |= {f"{split} delta": scores["delta"]} if scores.get("delta") is not None else {}
     return row | {"from looking": round(row["test"] - row["test shuffled"], 2)}
 
 
@@ -50,7 +51,7 @@ def stored(dataset: str, labels: Sequence[str]) -> pd.DataFrame:
     for label in labels:
         if label not in runs.index:
             raise unknown(f"stored run on {dataset}:", label, runs.index.unique())
-    return runs.loc[list(labels)].reset_index()
+    return runs.loc[list(labels)].dropna(axis=1, how="all").reset_index()
 
 
 def means(rows: pd.DataFrame) -> pd.DataFrame:
@@ -62,6 +63,8 @@ def over_seeds(rows: pd.DataFrame, columns: Sequence[str] = HEADLINE) -> pd.Data
     """Each label's mean, with the half-width of its 95% interval (Student's t over the seeds)."""
 
     def interval(values: pd.Series) -> str:
+        if values.isna().all():
+            return "–"
         spread = t.ppf(0.975, len(values) - 1) * values.sem() if len(values) > 1 else None
         return f"{values.mean():.1f}" + ("" if spread is None else f" ± {spread:.1f}")
 
@@ -74,3 +77,15 @@ def gains(rows: pd.DataFrame, over: str) -> pd.DataFrame:
     others = scores.drop(index=over, level="label")
     paired = scores.loc[over].loc[others.index.get_level_values("seed")]
     return (others - paired.to_numpy()).reset_index()
+
+
+def paired(
+    rows: pd.DataFrame, pairs: Sequence[tuple[str, str]], columns: Sequence[str] = HEADLINE
+) -> pd.DataFrame:
+    """For each pair, the first label's gain over the second, on the seeds that both have."""
+    found = [rows.iloc[:0]]
+    for label, over in pairs:
+        two = rows[rows["label"].isin([label, over])]
+        two = two[two["seed"].duplicated(keep=False)]
+        found += [gains(two, over).assign(label=f"{label} − {over}")] if len(two) else []
+    return over_seeds(pd.concat(found), columns)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
 import torch
 from einops import rearrange
 from torch import Tensor, nn
@@ -20,6 +21,10 @@ class WordVectors(nn.Embedding):
     def __init__(self, words: Sequence[str], word_size: int) -> None:
         super().__init__(len(words), word_size, padding_idx=MASK)  # that row stays zero
         self.words = words
+
+    def start_from(self, vectors: pd.DataFrame) -> None:
+        """A word that `vectors` lacks starts at zero."""
+        self.weight.data = torch.tensor(vectors.reindex(self.words, fill_value=0).to_numpy("f4"))
 
     def probed(self, tokens: Tensor, probe: Tensor | None) -> Tensor:
         return self(tokens) if probe is None else self(tokens) + probe[..., None]

@@ -1,6 +1,7 @@
 """Everything that decides a run's result, resolved from a preset and the user's settings."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -10,6 +11,7 @@ from vqalib.data.prepared import Dataset
 from vqalib.data.task import Task
 from vqalib.errors import VqalibError, unknown
 from vqalib.methods import METHODS, Method
+from vqalib.methods.own import from_file
 from vqalib.models import BACKBONES
 from vqalib.models.backbone import Backbone, ModelSettings
 from vqalib.settings import Between, Count, Seed, Weight, check_names, convert, fill
@@ -108,6 +110,8 @@ def choose_backbone(data: Dataset, method: type[Method], backbone: str | None) -
 def method_class(method: str | type[Method]) -> type[Method]:
     if isinstance(method, type) and issubclass(method, Method):
         return method
+    if re.search(r"\.py(:\w+)?$", str(method)):
+        return from_file(str(method))
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     return METHODS[method]

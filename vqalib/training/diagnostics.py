@@ -96,7 +96,7 @@ def sense_scores(run: Run, questions: pd.DataFrame) -> dict[str, float]:
         with torch.no_grad():
             answers["audio"] += run.method.predict(replace(right, streams=wrong.streams))["answer"]
             answers["video"] += run.method.predict(replace(wrong, streams=right.streams))["answer"]
-    found = {}
+    found: dict[str, float] = {}
     for sense, given in answers.items():
         means = question_scores(questions, given).groupby(questions["modality"]).mean()
         found |= {f"{name}, wrong {sense}": 100 * mean for name, mean in means.items()}
@@ -135,7 +135,8 @@ def diagnose(run: Run, split: str = "test") -> dict[str, float]:
     """Every diagnostic for which the dataset has the labels. docs/methods.md defines them."""
     if run.config["method"] in ("inverse_prior", "s3c", "post_hoc"):
         raise VqalibError(f"{run.config['method']} has no answer logits to diagnose.")
-    questions, found = run.predictions(split), {}
+    questions = run.predictions(split)
+    found: dict[str, float] = {}
     if "critical_objects" in questions or has_labels(run.data):
         found |= region_scores(run, questions) | word_scores(run, questions)
     if "rewordings" in questions:

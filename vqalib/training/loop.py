@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -19,6 +20,7 @@ from vqalib.training.config import TrainSettings
 from vqalib.training.devices import autocast, uses_bf16
 from vqalib.training.optimisers import Optimisers
 from vqalib.training.progress import Progress
+from vqalib.training.team import Team
 
 # Reading a loss makes the host wait for the GPU, so losses are read only every so many steps.
 REVIEW_EVERY = 50
@@ -31,22 +33,27 @@ def fit(
     seed: int,
     checkpoint_file: Path,
     monitor: Callable[[], dict[str, float]],
+    team: Team,
     title: str,
     quiet: bool,
 ) -> list[dict[str, Any]]:
     """Train from the checkpoint, if there is one. `monitor` scores the model after each epoch."""
     device = examples.store.device
     bf16 = uses_bf16(settings.precision, device)
-    optimisers = Optimisers(method, settings)
+    optimisers = Optimisers(method, settings, team)
     per_epoch = math.ceil(len(examples) / settings.batch_size)
     planned = settings.epochs * per_epoch if optimisers.by_group else 0
     total = min(planned, settings.max_steps or planned)
 
     state: dict[str, Any] = {"step": 0, "history": []}
-    if checkpoint_file.exists():
-        state = checkpoint.restore(checkpoint_file, method, optimisers, device)
-    else:
+    if team.leads and not checkpoint_file.exists():
         checkpoint.save(checkpoint_file, method, optimisers, device, state)
+    team.gather(None)
+    if not checkpoint_file.exists():
+        raise VqalibError(
+            f"All machines must see one out folder, and {checkpoint_file} is not here."
+        )
+    state = checkpoint.restore(checkpoint_file, method, optimisers, device)  # all start equal
 
     first, losses, next_save = state["step"], [], 0.0
     method.train()
@@ -60,14 +67,17 @@ def fit(
 
             optimisers.set_rate(epoch, (step + 0.5) / planned)
             method.progress = step / total
+            team.reseed(seed, step)
             with autocast(device, bf16):
-                named = method.update(examples.batch(batches[position]), optimisers)
+                named = method.update(examples.batch(team.share(batches[position])), optimisers)
             losses.append({name: loss.detach() for name, loss in named.items()})
 
             done = step + 1
             epoch_ends = position + 1 == per_epoch or done == total
             if epoch_ends or (position + 1) % REVIEW_EVERY == 0:
-                means = review(losses, method, done, checkpoint_file)
+                team.average_statistics(method.modules())
+                reviews = team.gather(review(losses, method, done, checkpoint_file))
+                means = pd.DataFrame(reviews).mean().to_dict()
                 row = {
                     "step": done,
                     "epoch": epoch + 1,
@@ -75,7 +85,7 @@ def fit(
                     **(monitor() if epoch_ends else {}),
                 }
                 state, losses = {"step": done, "history": [*state["history"], row]}, []
-                if done == total or time.monotonic() >= next_save:
+                if team.leads and (done == total or time.monotonic() >= next_save):
                     started = time.monotonic()
                     checkpoint.save(checkpoint_file, method, optimisers, device, state)
                     # A large model is saved less often: saving takes a twentieth of the time.

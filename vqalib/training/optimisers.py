@@ -7,6 +7,7 @@ from torch import Tensor
 
 from vqalib.methods import Method
 from vqalib.training.config import TrainSettings
+from vqalib.training.team import Team
 
 KINDS = {"adamax": torch.optim.Adamax, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
@@ -25,8 +26,8 @@ def rate_factor(schedule: str, epoch: int, progress: float) -> float:
 
 
 class Optimisers:
-    def __init__(self, method: Method, settings: TrainSettings) -> None:
-        self.settings = settings
+    def __init__(self, method: Method, settings: TrainSettings, team: Team | None = None) -> None:
+        self.settings, self.team = settings, team
         self.parameters = {
             group: [parameter for parameter in parameters if parameter.requires_grad]
             for group, parameters in method.parameter_groups().items()
@@ -52,6 +53,8 @@ class Optimisers:
         can_cast = torch.amp.is_autocast_available(device)
         with torch.autocast(device, enabled=False) if can_cast else nullcontext():
             loss.backward(inputs=parameters)  # so no gradient leaks into another group
+            if self.team:
+                self.team.average_gradients(parameters)
             if clip and self.settings.clip:
                 torch.nn.utils.clip_grad_norm_(parameters, self.settings.clip)
             self.by_group[group].step()

@@ -25,10 +25,13 @@ CPU = torch.device("cpu")
 
 
 class Run:
-    """Opens a run folder. Pass `method` if the run trained a class of your own."""
+    """Opens a run folder. Pass `method` if the run trained a class or a file of your own."""
 
     def __init__(
-        self, folder: str | Path, data: Dataset | None = None, method: type[Method] | None = None
+        self,
+        folder: str | Path,
+        data: Dataset | None = None,
+        method: str | type[Method] | None = None,
     ) -> None:
         self.folder, self._data, self._method = Path(folder), data, method
         if not (self.folder / "metrics.json").exists():
@@ -55,10 +58,14 @@ class Run:
     @cached_property
     def method(self) -> Method:
         """The trained method, on the CPU and in evaluation mode."""
-        with seeded(0, CPU):  # building draws weights, which must not disturb the caller
-            method = build(
-                self._method or method_class(self.config["method"]), self.config, self.task
+        if self.config["method_code"] and not self._method:  # a run never names code to load
+            raise VqalibError(
+                f"{self.folder} trained {self.config['method']}, a method of your own. "
+                "Give its class or its file as the method."
             )
+        cls = method_class(self._method or self.config["method"])
+        with seeded(0, CPU):  # building draws weights, which must not disturb the caller
+            method = build(cls, self.config, self.task)
         load_weights(self.folder / CHECKPOINT, method)
         return method.eval()
 
@@ -74,8 +81,8 @@ class Run:
         """The split's questions, with the model's `prediction` and the `score` that it earned."""
         questions = self.data.split(split)
         file = self.folder / "predictions" / f"{split}{'_shuffled' if shuffled else ''}.json"
-        written = pd.DataFrame(read_json(file), dtype=object).drop(columns="question_id")
-        answers = list(written.pop("answer"))
+        written = pd.DataFrame(read_json(file), dtype=object).iloc[:, 1:]  # after the id
+        answers = list(written.pop("answer" if "answer" in written else "prediction"))
         scored = questions.assign(prediction=answers, score=question_scores(questions, answers))
         return scored.join(written.add_prefix("predicted_"))  # such as predicted_explanation
 

@@ -1,13 +1,13 @@
 """Train a method and evaluate it by the protocol."""
 
-import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import torch
 from filelock import FileLock, Timeout
 
 from vqalib.data.batches import Examples, ImageStore, LabelledExamples
@@ -17,13 +17,16 @@ from vqalib.errors import VqalibError
 from vqalib.evaluation.accuracy import question_scores, summarise
 from vqalib.evaluation.protocol import shuffle_images
 from vqalib.methods import Method
+from vqalib.models.question import WordVectors
 from vqalib.settings import fill
-from vqalib.storage import fingerprint, home, read_json, write_json
-from vqalib.training.config import TrainSettings, build, differences, method_class, resolve
+from vqalib.storage import write_json
+from vqalib.training.config import TrainSettings, build, method_class, resolve
 from vqalib.training.devices import pick_device, seeded
+from vqalib.training.folders import cache_folder, check_same_run
 from vqalib.training.loop import fit
 from vqalib.training.predict import predict
 from vqalib.training.run import CHECKPOINT, Run
+from vqalib.training.team import Team
 
 
 def train(
@@ -38,8 +41,9 @@ def train(
     quiet: bool = False,
     **settings: Any,
 ) -> Run:
-    """Train `method`, a name or a `Method` subclass, and score it on every held-out split.
+    """Train `method`, and score it on every held-out split.
 
+    `method` is a name, a `Method` subclass, or a file of your own that defines one.
     An unfinished run in `out` is resumed and a finished one is returned. Without `out`, runs are
     cached under VQALIB_HOME.
     """
@@ -47,9 +51,10 @@ def train(
         raise VqalibError(
             f"train() needs a dataset, such as data_recipes.load('toy'), not {data!r}."
         )
-    cls, where = method_class(method), pick_device(device)
+    cls, team = method_class(method), Team(pick_device(device))
     config = resolve(data, cls, backbone, preset, seed, settings)
-    folder = Path(out).expanduser() if out else cache_folder(config, where)
+    folder = Path(out).expanduser() if out else team.gather(cache_folder(config, team.device))[0]
+    quiet = quiet or not team.leads
     asked = ", ".join(
         f"{key}={value}"
         for key, value in ({"backbone": backbone} | settings).items()
@@ -61,12 +66,13 @@ def train(
     folder.mkdir(parents=True, exist_ok=True)
     try:
         # Two notebooks may want the same cached run: the second waits for the first.
-        with FileLock(folder / ".lock", timeout=0 if out else -1):
+        with FileLock(folder / ".lock", timeout=2 if out else -1) if team.leads else nullcontext():
             check_same_run(folder, config)
-            finished_before = (folder / "metrics.json").exists()
+            finished_before = team.gather((folder / "metrics.json").exists())[0]
             if not finished_before:
-                with seeded(config["seed"], where):
-                    carry_out(cls, config, data, folder, where, title, quiet)
+                with seeded(config["seed"], team.device):
+                    carry_out(cls, config, data, folder, team, title, quiet)
+            team.gather(None)  # nobody opens the run before it is written
     except Timeout as error:
         raise VqalibError(f"Another process is training in {folder}.") from error
 
@@ -85,25 +91,27 @@ def carry_out(
     config: Mapping[str, Any],
     data: Dataset,
     folder: Path,
-    device: torch.device,
+    team: Team,
     title: str,
     quiet: bool,
 ) -> None:
-    settings = fill(TrainSettings, config["settings"])
-    task = Task.of(data, settings.min_answer_count)
-    method = build(cls, config, task)
-    method.setup(data)
-    method.to(device)
-    write_json(folder / "config.json", {**config, "notes": method.notes})
-    task.save(folder / "task.json")
+    def write(name: str, content: Any, indent: int | None = 2) -> None:
+        if team.leads:
+            write_json(folder / name, content, indent)
 
-    store = ImageStore(data, device)
+    settings = fill(TrainSettings, config["settings"])
+    method = ready(cls, config, data, Task.of(data, settings.min_answer_count)).to(team.device)
+    write("config.json", {**config, "notes": method.notes})
+    if team.leads:
+        method.task.save(folder / "task.json")
+
+    store = ImageStore(data, team.device)
     splits = {name: data.split(name) for name in data.splits}
     tokens = {name: method.tokenize(list(part["question"])) for name, part in splits.items()}
 
-    def answer(split: str, questions: pd.DataFrame) -> pd.DataFrame:
-        examples = Examples(questions, tokens[split], store)
-        return predict(method, examples, 2 * settings.batch_size)
+    def answer(questions: pd.DataFrame, tokens: np.ndarray) -> pd.DataFrame:
+        examples = Examples(questions, tokens, store)
+        return predict(method, examples, max(64, 2 * settings.batch_size), team)
 
     def score(split: str, predictions: pd.DataFrame) -> pd.Series:
         return question_scores(splits[split], predictions["answer"])
@@ -111,55 +119,42 @@ def carry_out(
     def monitor() -> dict[str, float]:
         # Test is recorded only to show what choosing an epoch on it would have gained.
         watched = ("val", "test") if method.scored_each_epoch else ()
-        return {s: 100 * score(s, answer(s, splits[s])).mean() for s in watched}
+        return {s: 100 * score(s, answer(splits[s], tokens[s])).mean() for s in watched}
 
-    examples = LabelledExamples(splits.pop("train"), tokens["train"], store, task)
-    history = fit(
-        method, examples, settings, config["seed"], folder / CHECKPOINT, monitor, title, quiet
-    )
-    write_json(folder / "history.json", history)
+    examples = LabelledExamples(splits.pop("train"), tokens["train"], store, method.task)
+    file = folder / CHECKPOINT
+    history = fit(method, examples, settings, config["seed"], file, monitor, team, title, quiet)
+    write("history.json", history)
 
     metrics = {}
     for split, questions in splits.items():
-        seeing, shuffled = answer(split, questions), answer(split, shuffle_images(questions))
+        seeing, shuffled = (
+            answer(q, tokens[split]) for q in (questions, shuffle_images(questions))
+        )
         for name, predictions in ((split, seeing), (f"{split}_shuffled", shuffled)):
-            write_json(
-                folder / "predictions" / f"{name}.json", predictions.to_dict("records"), None
-            )
+            write(f"predictions/{name}.json", as_results(predictions, data), None)
         metrics[split] = summarise(questions, score(split, seeing), score(split, shuffled))
-    write_json(folder / "metrics.json", metrics)  # last: this file marks the run as finished
+    if (asked := data.unlabelled) is not None:
+        predictions = answer(asked, method.tokenize(list(asked["question"])))
+        write("predictions/test_server.json", as_results(predictions, data), None)
+    write("metrics.json", metrics)  # last: this file marks the run as finished
 
 
-def check_same_run(folder: Path, config: Mapping[str, Any]) -> None:
-    """Never write over another run, or over files that are not a run's."""
-    file = folder / "config.json"
-    old = read_json(file) if file.exists() else None
-    if isinstance(old, dict) and {"format", "method", "settings"} <= old.keys():
-        if changed := differences(old, config):
-            raise VqalibError(
-                f"{folder} holds another run ({'; '.join(changed)}). Choose another out folder."
-            )
-    elif any(not file.name.startswith(".") for file in folder.iterdir()):
-        raise VqalibError(f"{folder} holds files that are not a run's. Choose another out folder.")
+def ready(cls: type[Method], config: Mapping[str, Any], data: Dataset, task: Task) -> Method:
+    """The method before its first step: built, and with what it needs of the dataset."""
+    method = build(cls, config, task)
+    tables = [module for module in method.modules() if isinstance(module, WordVectors)]
+    if tables and (vectors := data.word_vectors) is not None:
+        if vectors.shape[1] == method.sizes.word_size:
+            for table in tables:
+                table.start_from(vectors)
+        else:
+            method.notes.append(f"GloVe was not used, since word_size is not {vectors.shape[1]}.")
+    method.setup(data)
+    return method
 
 
-def cache_folder(config: Mapping[str, Any], device: torch.device) -> Path:
-    """A cached result must never outlive the code that made it."""
-    parent = home() / "runs" / config["dataset"]
-    parent.mkdir(parents=True, exist_ok=True)
-    if config["method_code"]:  # a user's method may call anything, so it is always trained anew
-        return Path(tempfile.mkdtemp(prefix=f"{config['method']}-", dir=parent))
-    # After an edit, the code that runs may be the old or, once reloaded, the new: name both.
-    key = fingerprint([config, device.type, CODE_AT_IMPORT, library_code()])
-    return parent / f"{config['method']}-{key}"
-
-
-def library_code() -> str:
-    """Changes when a student edits the library."""
-    root = Path(__file__).parent.parent
-    parts = ("data", "models", "methods", "training", "evaluation")
-    files = sorted(file for part in parts for file in (root / part).glob("*.py"))
-    return fingerprint([file.read_text(encoding="utf-8") for file in files])
-
-
-CODE_AT_IMPORT = library_code()
+def as_results(predictions: pd.DataFrame, data: Dataset) -> list[dict[str, Any]]:
+    """In the layout that the benchmark's own scorer reads."""
+    gqa = {"question_id": "questionId", "answer": "prediction"}
+    return predictions.rename(columns=gqa if data.name == "gqa-ood" else {}).to_dict("records")

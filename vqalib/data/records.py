@@ -1,16 +1,21 @@
-"""Records from a user's file: JSON, JSON Lines, or a table as a spreadsheet saves it."""
+"""Records in a user's file: JSON, JSON Lines, or a table as a spreadsheet saves it."""
 
 import csv
+import gc
 import io
 import json
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from vqalib.errors import VqalibError
+from vqalib.storage import replacing
 
 MOST_BYTES = 2 * 2**30  # the largest benchmark file, VQA v2's training annotations, has 0.35 GB
 
@@ -40,10 +45,23 @@ def check_size(path: Path, size: int) -> None:
         raise VqalibError(f"{path} holds {size / 2**30:.1f} GB, and the limit is 2 GB.")
 
 
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """While millions of objects are made, Python's garbage collector would take half the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def parse_json(text: str, path: Path) -> Any:
     """One JSON value, or JSON Lines as a list."""
     try:
-        return json.loads(text)
+        with without_collector():
+            return json.loads(text)
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
             raise VqalibError(f"{path} is not valid JSON: {error}") from error
@@ -62,8 +80,30 @@ def plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 
 
-def parse_table(text: str, path: Path, id_names: Collection[str]) -> list[dict[str, str]]:
-    """The rows below the header, which is the first row that has one of `id_names` as a cell."""
+def read_records(
+    path: Path, header: str, other_names: Collection[str] = ()
+) -> list[dict[str, Any]]:
+    """Each record of a list or a table, with its keys spelt by `plain`.
+
+    `header` is an example of a table's header row. That row is found by the first name in it,
+    or by one of `other_names`.
+    """
+    text = read_text(path)
+    is_json = text.lstrip()[:1] in ("[", "{")
+    records = parse_json(text, path) if is_json else parse_table(text, path, header, other_names)
+    records = [records] if isinstance(records, dict) else records  # JSON Lines, one line long
+    if not records:
+        raise VqalibError(f"{path} holds no records.")
+    return [
+        {plain(key): value for key, value in record.items()} if isinstance(record, dict) else {}
+        for record in records
+    ]
+
+
+def parse_table(
+    text: str, path: Path, example: str, other_names: Collection[str]
+) -> list[dict[str, str]]:
+    id_names = {plain(example.split(",")[0]), *other_names}
     lines = io.StringIO(text, newline="").readlines()
     try:
         for (start, line), separator in product(enumerate(lines[:50]), ",;\t|"):
@@ -80,10 +120,23 @@ def parse_table(text: str, path: Path, id_names: Collection[str]) -> list[dict[s
         raise VqalibError(
             f"{path} cannot be read as a table ({error}). Check its quotes."
         ) from error
-    raise VqalibError(f"{path} is not JSON, and has no header row such as question_id,answer.")
+    raise VqalibError(f"{path} is not JSON, and has no header row such as {example}.")
 
 
 def as_record(header: list[str], row: list[str], where: str) -> dict[str, str]:
     if "".join(row[len(header) :]).strip():
-        raise VqalibError(f"{where} has more cells than the header. Put its answer in quotes.")
+        raise VqalibError(
+            f"{where} has more cells than the header. Put quotes around any text with a separator."
+        )
     return dict(zip(header, row, strict=False))
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """A CSV file in which no text becomes a formula when a spreadsheet opens it."""
+
+    def harmless(cell: Any) -> Any:
+        risky = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
+        return f"'{cell}" if risky else cell
+
+    with replacing(path) as scratch:
+        table.map(harmless).to_csv(scratch, index=False, encoding="utf-8")

@@ -1,0 +1,120 @@
+"""Give a table of questions its images' regions: published features, or an encoder's."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+
+from data_recipes.features.encoder import PHOTOGRAPHS, photograph_reader
+from data_recipes.features.published import find_published, image_key, tsv_reader
+from data_recipes.features.store import ARRAYS, Reader, image_table, make_store
+from data_recipes.files import Found, Many, search
+from data_recipes.sources import Official, find
+from vqalib.data.prepared import Contents
+from vqalib.errors import VqalibError, listing
+from vqalib.settings import Between
+from vqalib.storage import check_space, fingerprint, home
+
+BOTTOM_UP = Official(
+    "trainval_resnet101_faster_rcnn_genome_36.tsv",
+    "https://storage.googleapis.com/up-down-attention/trainval_36.zip",
+)
+Grid = Annotated[int, Between(1, 16)]
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    encoder: str | None = None  # a hub name or a folder: compute features from the photographs
+    grid: Grid = 6  # the encoder's regions, along each side
+    drop_missing: bool = False  # leave out the questions whose image is not there
+
+
+@dataclass
+class Published:
+    reader: Callable[[Many], Reader]
+    files: Many
+
+    def checksum(self) -> str:
+        return self.files.checksum()
+
+    def store(self, wanted: Iterable[str]) -> Path:
+        """All the images, whichever are wanted, so that one store serves every dataset."""
+        return make_store(home() / "features" / self.checksum(), self.reader(self.files))
+
+
+@dataclass
+class Photographs:
+    files: Mapping[str, Found]  # by image id
+    encoder: str
+    grid: int
+
+    def checksum(self) -> str:
+        return fingerprint([Many(self.files.values()).checksum(), self.encoder_key()])
+
+    def encoder_key(self) -> str:
+        saved = search(Path(self.encoder), ".*") if Path(self.encoder).is_dir() else Many()
+        return fingerprint([self.encoder, saved.checksum(), self.grid])
+
+    def store(self, wanted: Iterable[str]) -> Path:
+        """Each photograph is encoded once: what an earlier store holds is taken from there."""
+        chosen = {key: self.files[key] for key in sorted(wanted)}
+        parent = home() / "features" / self.encoder_key()
+        folder = parent / fingerprint([[key, file.stamp()] for key, file in chosen.items()])
+        return make_store(folder, photograph_reader(chosen, self.encoder, self.grid, parent))
+
+
+def photographs(source: Path | None) -> dict[str, Found]:
+    """COCO's or GQA's photographs under `source`, by image id."""
+    found = search(source, PHOTOGRAPHS, archives=r"(train|val|test)20\d\d|images")
+    if not found:
+        raise VqalibError(
+            f"There are no photographs in {source or 'the source folder, since none was given'}. "
+            "Put COCO's train2014.zip and val2014.zip (http://images.cocodataset.org/zips/), or "
+            "GQA's images.zip, there. They may be unzipped."
+        )
+    return {image_key(file.name): file for file in found}
+
+
+def find_regions(
+    settings: FeatureSettings, source: Path | None, official: Official | None = BOTTOM_UP
+) -> Published | Photographs:
+    if settings.encoder:
+        return Photographs(photographs(source), settings.encoder, settings.grid)
+    if found := find_published(source) or (official and find_published(home() / "downloads")):
+        return Published(*found)
+    advice = "Or compute features from the photographs, with --set encoder=facebook/dinov2-small."
+    if official is None:
+        raise VqalibError(f"Put the region features in {source}, unzipped if HDF5. {advice}")
+    check_space(home(), 44e9, "Downloading and converting the region features")
+    try:
+        return Published(tsv_reader, Many(filter(None, [find(official, source)])))
+    except VqalibError as error:
+        raise VqalibError(f"{error} {advice}") from error
+
+
+def keep_present(
+    questions: pd.DataFrame, present: Iterable[str], drop_missing: bool, what: str = "features"
+) -> pd.DataFrame:
+    there = questions["image_id"].isin(set(present))
+    if not there.all() and not (drop_missing and there.any()):
+        missing = listing(list(questions["image_id"][~there].unique()), "image", most=10)
+        hint = " To leave their questions out, use --set drop_missing=true." * bool(there.any())
+        raise VqalibError(f"There are no {what} for {missing}.{hint}")
+    return questions[there].reset_index(drop=True)
+
+
+def with_regions(
+    questions: pd.DataFrame, regions: Published | Photographs, drop_missing: bool
+) -> Contents:
+    questions = questions.assign(image_id=questions["image_id"].astype(str))
+    if isinstance(regions, Photographs):  # say so before the hours of encoding
+        questions = keep_present(questions, regions.files, drop_missing, "photographs")
+    folder = regions.store(questions["image_id"].unique())
+    images = image_table(folder)[["image_id", "regions", "labels"]]
+    # A published file may hold an image twice. Its row stays, under a name that nothing asks for.
+    again = images["image_id"].duplicated()
+    images.loc[again, "image_id"] = [f"repeated {row}" for row in images.index[again]]
+    questions = keep_present(questions, images["image_id"], drop_missing)
+    return Contents(questions, images, {name: folder / f"{name}.npy" for name in ARRAYS})

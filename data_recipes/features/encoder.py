@@ -1,0 +1,91 @@
+"""Region features from photographs, by any image encoder of the hub."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from PIL import Image, ImageOps
+
+from data_recipes.features.store import Reader, Regions, image_table
+from data_recipes.files import Found
+from vqalib.errors import VqalibError
+from vqalib.hub import load
+
+PHOTOGRAPHS = r".*\.(jpe?g|png|webp|bmp|gif|tiff?)"
+BATCH = 16
+
+
+def open_photograph(file: Found) -> Image.Image:
+    content = file.read()
+    try:
+        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGBA")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise VqalibError(f"{file} is not a picture that can be read, or is cut short.") from error
+    return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+
+
+def grid_boxes(grid: int) -> np.ndarray:
+    top, left = np.divmod(np.arange(grid * grid), grid)
+    return np.stack([left, top, left + 1, top + 1], axis=-1) / grid
+
+
+class Encoder:
+    """Cuts a picture into `grid` by `grid` regions. With 1, it gives the encoder's own summary."""
+
+    def __init__(self, name: str, grid: int) -> None:
+        self.name, self.grid = name, grid
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        model = load("AutoModel", name, dtype=torch.float32).eval().to(self.device)
+        self.model = getattr(model, "vision_model", model)  # CLIP has a text half too
+        self.projection = getattr(model, "visual_projection", None)
+        self.processor = load("AutoImageProcessor", name)
+
+    @torch.no_grad()
+    def __call__(self, pictures: Sequence[Image.Image]) -> np.ndarray:
+        """[pictures, grid * grid, D]."""
+        squares = [picture.resize((384, 384)) for picture in pictures]  # or the sides get cropped
+        pixels = self.processor(images=squares, return_tensors="pt")["pixel_values"]
+        output = self.model(pixel_values=pixels.to(self.device))
+        if self.grid == 1 and self.projection is not None:
+            return self.projection(output.pooler_output)[:, None].cpu().numpy()
+        states = output.last_hidden_state
+        if states.ndim == 3:  # a transformer: the patches come after any summary tokens
+            side = int(states.shape[1] ** 0.5)
+            if self.grid == 1 and states.shape[1] > side**2:
+                return states[:, :1].cpu().numpy()
+            states = rearrange(states[:, -(side**2) :], "n (h w) d -> n d h w", h=side)
+        pooled = F.adaptive_avg_pool2d(states, self.grid)
+        return rearrange(pooled, "n d h w -> n (h w) d").cpu().numpy()
+
+
+def encoded_before(stores: Path) -> dict[tuple[str, str], np.ndarray]:
+    """The features in the finished stores of one encoder, by image id and photograph's stamp."""
+    known: dict[tuple[str, str], np.ndarray] = {}
+    for folder in (path for path in stores.glob("[!.]*") if path.is_dir()):
+        table, features = image_table(folder), np.load(folder / "features.npy", mmap_mode="r")
+        known |= dict(
+            zip(zip(table["image_id"], table["stamp"], strict=True), features, strict=True)
+        )
+    return known
+
+
+def photograph_reader(files: Mapping[str, Found], name: str, grid: int, stores: Path) -> Reader:
+    def rows(skip: int) -> Iterator[Regions]:
+        known, encoder = encoded_before(stores), cache(lambda: Encoder(name, grid))
+        left = ((key, file.stamp()) for key, file in islice(files.items(), skip, None))
+        with ThreadPoolExecutor(8) as pool:  # a GPU would otherwise wait for the JPEG decoder
+            while batch := list(islice(left, BATCH)):
+                if new := [image for image in batch if image not in known]:
+                    pictures = pool.map(open_photograph, [files[key] for key, _ in new])
+                    known |= zip(new, encoder()(list(pictures)), strict=True)
+                for key, stamp in batch:
+                    yield Regions(key, known.pop((key, stamp)), grid_boxes(grid), stamp=stamp)
+
+    return Reader(rows, len(files), grid * grid)

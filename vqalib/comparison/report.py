@@ -1,0 +1,136 @@
+"""The tables and the figure of a comparison."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from vqalib.comparison.plan import Job
+from vqalib.data.records import write_table
+from vqalib.errors import VqalibError
+from vqalib.evaluation import tables
+from vqalib.evaluation.typesetting import latex, markdown, plain_markdown
+from vqalib.storage import replacing
+from vqalib.training import Run
+
+SUBSETS = ("head", "tail", "easy", "counterexamples", "hard")
+GAINS = ("val", "test", "test shuffled", "from looking")
+METHOD = (
+    "Accuracy in percent at the last epoch: the mean over seeds, with the half-width of a 95% "
+    "Student's t interval. Gains are paired by seed. The gain on test shuffled is the part that "
+    "survives the wrong images, and so did not come from looking. Oracle test is the best epoch "
+    "on test: it shows what that selection adds, and is not a fair score."
+)
+
+
+@dataclass
+class Comparison:
+    rows: pd.DataFrame  # one for each finished run
+    configs: dict[str, dict[str, Any]]  # by label
+    failures: dict[str, str]
+    notes: list[str]
+    folder: Path
+
+    @classmethod
+    def of(cls, jobs: list[Job], failures: dict[str, str], folder: Path) -> "Comparison":
+        labels = list(dict.fromkeys(job.label for job in jobs))
+        done = sorted(
+            (job for job in jobs if job.finished), key=lambda job: labels.index(job.label)
+        )
+        if not done:
+            raise VqalibError("Every run failed. " + ": ".join(next(iter(failures.items()))))
+        rows, notes = [], []
+        for job in done:
+            run = Run(job.folder)
+            scores = tables.flatten(run.metrics) | {"oracle test": round(run.oracle_test(), 2)}
+            rows.append({"label": job.label, "seed": job.config["seed"], **scores})
+            notes += [f"{job.label}: {note}" for note in run.notes]
+        configs = {job.label: job.config for job in done}
+        return cls(pd.DataFrame(rows), configs, failures, list(dict.fromkeys(notes)), folder)
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        wanted = [
+            *tables.HEADLINE,
+            *(f"test {name}" for name in SUBSETS),
+            "test delta",
+            "oracle test",
+        ]
+        table = tables.over_seeds(self.rows, [name for name in wanted if name in self.rows])
+        return table.assign(seeds=self.rows["label"].value_counts())
+
+    @property
+    def by_answer_type(self) -> pd.DataFrame:
+        wanted = (name for split in GAINS[:3] for name in tables.by_type(split))
+        return tables.over_seeds(self.rows, [name for name in wanted if name in self.rows])
+
+    @property
+    def gains(self) -> pd.DataFrame:
+        """Over the baseline, or else the first method. A softmax method also meets its own."""
+        first = "baseline" if "baseline" in self.configs else next(iter(self.configs))
+        softmax = [
+            label
+            for label, config in self.configs.items()
+            if config["settings"].get("loss") == "softmax" or config["method"] == "logit_adjustment"
+        ]
+        pairs = [(label, first) for label in self.configs]
+        if (other := "baseline, loss=softmax") in self.configs:
+            pairs += [(label, other) for label in softmax]
+        return tables.paired(self.rows, [(a, b) for a, b in dict.fromkeys(pairs) if a != b], GAINS)
+
+    @property
+    def published(self) -> pd.DataFrame:
+        """Other people's figures, which never share a column with ours."""
+        with (files("vqalib") / "results" / "published.csv").open(encoding="utf-8") as file:
+            known = pd.read_csv(file, dtype=str, keep_default_na=False)
+        found = {}
+        for label, config in self.configs.items():
+            same = known[known["method"] == label.split(", backbone=")[0]]
+            same = same[same["backbone"].isin(["", config["backbone"]])]
+            # These two have our own splits, so nothing published can be compared with them.
+            like = {"toy": "vqa-cp2", "vqa2-boxes": "vqa-cp2", "toy-av": "music-avqa"}
+            same = same[same["dataset"] == like.get(config["dataset"], config["dataset"])]
+            none = {"published on": "none known to us", "accuracy": "", "source": ""}
+            found[label] = same[list(none)].iloc[0].to_dict() if len(same) else none
+        return pd.DataFrame(found).T
+
+    def write(self) -> None:
+        config = next(iter(self.configs.values()))
+        parts = {
+            "Scores": self.scores,
+            "Gains": self.gains,
+            "By answer type": self.by_answer_type,
+            "Published": self.published,
+        }
+        parts = {title: table for title, table in parts.items() if len(table)}
+        heading = (
+            f"{config['dataset']}, version {config['data']['version']}, preset {config['preset']}"
+        )
+        remarks = [f"Failed, and left out: {run}: {cause}" for run, cause in self.failures.items()]
+        remarks += self.notes
+        page = [f"# {heading}", METHOD, *map(plain_markdown, remarks)]
+        page += [f"## {title}\n\n{markdown(table)}" for title, table in parts.items()]
+        page += [
+            "Published figures are from other code and full benchmarks.",
+            "![Each run](runs.png)",
+        ]
+        paper = [latex(table, f"{title}: {heading}") for title, table in parts.items()]
+        for name, text in (("table.md", page), ("table.tex", paper)):
+            with replacing(self.folder / name) as scratch:
+                scratch.write_text("\n\n".join(text) + "\n", encoding="utf-8")
+        both = pd.concat([self.scores, self.gains]).rename_axis("method").reset_index()
+        write_table(both.astype({"seeds": "Int64"}), self.folder / "table.csv")
+        write_table(self.rows, self.folder / "runs.csv")
+        self.draw()
+
+    def draw(self) -> None:
+        import matplotlib.pyplot as plt
+
+        from vqalib import plots
+
+        figure = plots.trade_off(self.rows)
+        with replacing(self.folder / "runs.png") as scratch:
+            figure.savefig(scratch, format="png", dpi=150, bbox_inches="tight")
+        plt.close(figure)
