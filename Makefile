@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup lab test lint notebooks results
+.PHONY: setup lab test test-hub lint notebooks results
 
 setup: $(VENV)/.installed
 
@@ -16,6 +16,10 @@ lab: setup
 
 test: setup
 	$(BIN)/python -m pytest
+
+# The tests that download published models. They need VQALIB_TEST_DATA.
+test-hub: setup
+	$(BIN)/python -m pytest -m hub
 
 lint: setup
 	$(BIN)/ruff check .

@@ -21,8 +21,8 @@ def read_table(
                 yield row_of(record)
             except (KeyError, TypeError, ValueError, AttributeError) as error:
                 raise VqalibError(
-                    f"{file}: question {record.get('question_id')} is not in the official layout "
-                    f"({error})."
+                    f"{file}: question {record.get('question_id')} is not in the official layout. "
+                    f"Check its {', '.join(fields)}."
                 ) from error
 
     return pd.DataFrame(rows())

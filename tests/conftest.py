@@ -1,13 +1,23 @@
+import json
 import os
+from functools import cache
 from pathlib import Path
 
+import pooch
 import pytest
 import torch
 
 from data_recipes import load
 from vqalib.data.batches import ImageStore, LabelledExamples
 from vqalib.data.task import Task
-from vqalib.training.config import build, method_class, resolve
+from vqalib.models import BACKBONES
+from vqalib.training.config import method_class, resolve
+from vqalib.training.train import ready
+
+
+@cache
+def task_of(data):
+    return Task.of(data, min_answer_count=1)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -41,21 +51,70 @@ def toy(shared_home):
 
 @pytest.fixture(scope="session")
 def task(toy):
-    return Task.of(toy, min_answer_count=1)
+    return task_of(toy)
+
+
+@pytest.fixture(scope="session")
+def clips(shared_home):
+    return load("toy-av", clips=166)
+
+
+@pytest.fixture(scope="session")
+def data_for(toy, clips):
+    """The dataset that suits a method on a backbone."""
+
+    def data_for(name, backbone=None):
+        return clips if name == "mccd" or (backbone and BACKBONES[backbone].hears) else toy
+
+    return data_for
 
 
 @pytest.fixture
-def make(toy, task):
+def make(data_for):
     """An untrained method, and a batch for it."""
 
     def make(name, backbone=None, device="cpu", **settings):
         torch.manual_seed(0)
-        cls, questions = method_class(name), toy.split("train").head(24)
-        method = build(cls, resolve(toy, cls, backbone, "quick", 0, settings), task)
-        method.setup(toy)
-        method.to(device)
+        cls, data = method_class(name), data_for(name, backbone)
+        task, questions = task_of(data), data.split("train").head(24)
+        config = resolve(data, cls, backbone, "quick", 0, settings)
+        method = ready(cls, config, data, task).to(device)
         tokens = method.tokenize(list(questions["question"]))
-        examples = LabelledExamples(questions, tokens, ImageStore(toy, torch.device(device)), task)
+        examples = LabelledExamples(questions, tokens, ImageStore(data, torch.device(device)), task)
         return method, examples.batch(questions.index.to_numpy(copy=True))
 
     return make
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A folder with a tiny CLIP of random weights. It is what the hub's would be, but smaller."""
+    import transformers
+
+    folder = tmp_path_factory.mktemp("encoder")
+    small = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    vision = small | {"image_size": 32, "patch_size": 8}
+    torch.manual_seed(0)
+    config = transformers.CLIPConfig(text_config=small, vision_config=vision, projection_dim=12)
+    transformers.CLIPModel(config).save_pretrained(folder)
+    settings = {"image_processor_type": "CLIPImageProcessor", "size": 32, "crop_size": 32}
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    return str(folder)
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(monkeypatch):
+    """Recipes may fetch only from a server that the test has started."""
+    retrieve = pooch.retrieve
+
+    def only_local(url, *args, **options):
+        if not url.startswith("http://127.0.0.1:"):
+            raise ConnectionError(url)
+        return retrieve(url, *args, **options)
+
+    monkeypatch.setattr(pooch, "retrieve", only_local)

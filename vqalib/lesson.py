@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import warnings
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class Lesson:
         read_parameters(notebook)
         self.notebook = notebook
         use_style()
+        warnings.filterwarnings("ignore", "IProgress not found")  # from a bar that we never show
 
     def train(self, data: Dataset, method: str | type[Method], **settings: Any) -> Run:
         """`vqalib.training.train`, with the notebook's preset, seed and device."""

@@ -84,7 +84,7 @@ def test_files_as_people_save_them(score, text):
         ('[{"question_id": 1, "answer": null}]', "prediction 1 has no answer"),
         ('[{"question_id": 1, "answer": "a"', "not valid JSON"),
         ("question_id,answer\n1,\n2,\n3,\n", "Every answer .* is empty"),
-        ("[]", "holds no predictions"),
+        ("[]", "holds no records"),
         ("", "no header row"),
         ("question_id,answer\n1,é".encode("cp1252"), "not UTF-8"),
     ],

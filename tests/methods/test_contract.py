@@ -19,14 +19,17 @@ PAIRS = [
     for name in LEARNERS
     for backbone in ([None] if METHODS[name].own_model else METHODS[name].backbones)
 ]
+# Writing must look at each token, to know when to stop.
+UNWAITING = [pair for pair in PAIRS if pair[0] not in ("s3c", "post_hoc")]
 SHORT = {"preset": "quick", "epochs": 2, "batch_size": 150, "quiet": True}  # 4 steps an epoch
 
 
 @pytest.mark.parametrize(("name", "backbone"), PAIRS)
-def test_trains_resumes_exactly_and_predicts_alone(toy, tmp_path, monkeypatch, name, backbone):
+def test_trains_resumes_exactly_and_predicts_alone(data_for, tmp_path, monkeypatch, name, backbone):
+    data = data_for(name, backbone)
     options = SHORT | {"backbone": backbone, "device": "cpu"}
     monkeypatch.setattr("vqalib.training.loop.REVIEW_EVERY", 2)
-    whole = train(toy, name, out=tmp_path / "whole", **options)
+    whole = train(data, name, out=tmp_path / "whole", **options)
     assert whole.history["loss"].iloc[-1] != whole.history["loss"].iloc[0]
 
     update, calls = METHODS[name].update, []
@@ -39,8 +42,8 @@ def test_trains_resumes_exactly_and_predicts_alone(toy, tmp_path, monkeypatch, n
 
     monkeypatch.setattr(METHODS[name], "update", dies_in_the_third_step)
     with pytest.raises(KeyboardInterrupt):
-        train(toy, name, out=tmp_path / "cut", **options)
-    resumed = train(toy, name, out=tmp_path / "cut", **options)
+        train(data, name, out=tmp_path / "cut", **options)
+    resumed = train(data, name, out=tmp_path / "cut", **options)
     assert len(calls) == 3 + 6  # it went on from step 2, in the middle of an epoch
     expected, found = (load_file(run.folder / "checkpoint.safetensors") for run in (whole, resumed))
     torch.testing.assert_close(found, expected, rtol=0, atol=0)
@@ -51,13 +54,13 @@ def test_trains_resumes_exactly_and_predicts_alone(toy, tmp_path, monkeypatch, n
     method = Run(whole.folder).method
     for part in [part for part, _ in method.named_children() if part != "model"]:
         delattr(method, part)
-    bare = toy.split("test")[["question_id", "image_id", "question"]]
-    examples = Examples(bare, method.tokenize(list(bare["question"])), ImageStore(toy, CPU))
+    bare = data.split("test")[["question_id", "image_id", "question"]]
+    examples = Examples(bare, method.tokenize(list(bare["question"])), ImageStore(data, CPU))
     answers = predict(method, examples, 300)["answer"]
     assert answers.tolist() == whole.predictions("test")["prediction"].tolist()
 
 
-@pytest.mark.parametrize(("name", "backbone"), PAIRS)
+@pytest.mark.parametrize(("name", "backbone"), UNWAITING)
 def test_a_step_never_waits_for_the_device(make, name, backbone):
     """Tensors on the meta device have no values, so reading one on the host raises."""
     method, batch = make(name, backbone, device="meta")
@@ -66,22 +69,26 @@ def test_a_step_never_waits_for_the_device(make, name, backbone):
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-def test_bf16_learns_like_float32(toy, name):
-    full, half = (train(toy, name, precision=p, device="cpu", **SHORT) for p in ("float32", "bf16"))
+def test_bf16_learns_like_float32(data_for, name):
+    data = data_for(name)
+    full, half = (
+        train(data, name, precision=p, device="cpu", **SHORT) for p in ("float32", "bf16")
+    )
     assert half.history["loss"].tolist() == pytest.approx(full.history["loss"].tolist(), rel=0.1)
     assert half.history["loss"].tolist() != full.history["loss"].tolist()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize(("name", "backbone"), PAIRS)
-def test_on_a_gpu(toy, make, name, backbone):
+def test_on_a_gpu(data_for, make, name, backbone):
+    data = data_for(name, backbone)
     method, batch = make(name, backbone, device="cuda")
     optimisers = Optimisers(method, TrainSettings())
     method.update(batch, optimisers)
-    torch.cuda.set_sync_debug_mode("error")
+    torch.cuda.set_sync_debug_mode("error" if (name, backbone) in UNWAITING else "default")
     try:
         method.update(batch, optimisers)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    gpu, cpu = (train(toy, name, backbone=backbone, device=d, **SHORT) for d in ("cuda", "cpu"))
+    gpu, cpu = (train(data, name, backbone=backbone, device=d, **SHORT) for d in ("cuda", "cpu"))
     assert gpu.history["loss"].tolist() == pytest.approx(cpu.history["loss"].tolist(), rel=0.25)

@@ -47,18 +47,18 @@ def test_sharing_prefixes_gives_the_plain_grus_states_and_gradients(make):
     plain = torch.stack([read.gru(read.embedding(row[row != 0]))[0][-1] for row in tokens])
     weights, parameters = torch.randn_like(plain), list(read.parameters())
     expected = torch.autograd.grad((plain * weights).sum(), parameters)
-    shared = read(batch.inputs)
+    shared = read(tokens)
     torch.testing.assert_close(shared, plain)
     torch.testing.assert_close(torch.autograd.grad((shared * weights).sum(), parameters), expected)
     states, rows = read.read_all(tokens)  # the way that a GPU takes
-    each = read.each_word(batch.inputs)[1]
+    each = read.each_word(tokens)[1]
     torch.testing.assert_close(states[rows][tokens != 0], each[tokens != 0])
 
 
 def test_updn_is_the_papers_formula(make):
     method, batch = make("baseline")
     net, inputs = method.eval().model, batch.inputs
-    question, regions = net.read(inputs)[0], inputs.features[0, inputs.region_mask[0]]
+    question, regions = net.read(inputs.tokens)[0], inputs.features[0, inputs.region_mask[0]]
     attention = net.score(net.region_key(regions) * net.question_key(question)).softmax(0)
     joint = net.image_value((attention * regions).sum(0)) * net.question_value(question)
     torch.testing.assert_close(net(inputs).logits[0], net.classify(joint))
@@ -67,7 +67,7 @@ def test_updn_is_the_papers_formula(make):
 def test_ban_is_the_papers_formula(make):
     method, batch = make("baseline", "ban")
     net, inputs = method.eval().model, batch.inputs
-    words = net.read.each_word(inputs)[1][0, inputs.tokens[0] != 0]
+    words = net.read.each_word(inputs.tokens)[1][0, inputs.tokens[0] != 0]
     regions = inputs.features[0, inputs.region_mask[0]]
     scores = net.score(net.region_key(regions)[:, None] * net.word_key(words))  # [R, T, glimpses]
     for k, glimpse in enumerate(net.glimpses):

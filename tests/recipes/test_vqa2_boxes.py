@@ -120,7 +120,7 @@ def test_the_source_is_remembered(contents, tmp_path, server):
         (lambda c: c["val_questions"]["questions"].pop(), "1 annotations .* have no question"),
         (lambda c: c["val_objects"].update(images=[]), "has no list of images"),
         (lambda c: c["val_annotations"]["annotations"][0].pop("answers"), "has no answers"),
-        (lambda c: c["val_annotations"]["annotations"][0].update(answers=["a"]), "not a list like"),
+        (lambda c: c["val_annotations"]["annotations"][0].update(answers=["a"]), "official layout"),
     ],
 )
 def test_faulty_files_are_named(contents, tmp_path, empty_home, spoil, message):

@@ -112,7 +112,7 @@ def test_an_edited_method_never_gets_a_stale_result(toy):
 def test_a_cached_run_is_reused_until_the_library_changes(toy, monkeypatch):
     first = train(toy, **QUICK)
     assert train(toy, **QUICK).folder == first.folder
-    monkeypatch.setattr(sys.modules[train.__module__], "library_code", lambda: "edited")
+    monkeypatch.setattr("vqalib.training.folders.library_code", lambda: "edited")
     assert train(toy, **QUICK).folder != first.folder
 
 
@@ -149,7 +149,7 @@ def test_a_method_may_step_twice_use_more_labels_and_write_text(toy, tmp_path):
         ({"epoch": 3}, "Did you mean 'epochs'"),
         ({"penalty": 1}, "Unknown setting 'penalty'"),
         ({"method": "question_only", "backbone": "san"}, "brings its own model"),
-        ({"pretrained": "x"}, "lxmert backbone only"),
+        ({"pretrained": "x"}, "of lxmert and visualbert only"),
         ({"device": "cuda:99"}, "no device 'cuda:99'"),
         ({"seed": -1}, "seed must be at least 0"),
         ({"min_answer_count": 10**6}, "Fewer than two answers"),
@@ -184,3 +184,20 @@ def test_schedules():
     assert [rate_factor("triangle", 0, p) for p in (0.05, 0.1, 0.55)] == pytest.approx(
         [0.5, 1, 0.5]
     )
+
+
+def test_a_run_stored_before_later_settings_existed_still_opens(toy, tmp_path):
+    expected = train(toy, preset="quick", out=tmp_path, quiet=True).predictions("test")
+    config, task = (
+        json.loads((tmp_path / f"{name}.json").read_bytes()) for name in ("config", "task")
+    )
+    del config["notes"], task["regions"], task["audio_size"], task["written_words"]
+    for name in ("weight_decay", "positions", "senses"):
+        del config["settings"][name]
+    for name, content in (("config", config), ("task", task)):
+        (tmp_path / f"{name}.json").write_text(json.dumps(content))
+
+    run = train(toy, preset="quick", out=tmp_path, quiet=True)
+    assert run.method.predict(run.batch(expected).inputs)["answer"] == list(expected["prediction"])
+    with pytest.raises(VqalibError, match="weight_decay: 0.0 there, 0.1 here"):
+        train(toy, preset="quick", out=tmp_path, weight_decay=0.1)

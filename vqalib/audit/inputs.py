@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from vqalib.audit.report import Audit
@@ -54,12 +55,16 @@ def audit(
             "No training annotations were given, so the prior is the evaluated set's own. If its "
             "priors were shifted, as VQA-CP's are, that is not the prior which the model learned."
         )
-        favourite = favourites(known["kind"], known["answer"])
-    else:
-        favourite = favourites(kinds, training["answer"])
+    counted = known if training is None else training
+    favourite = favourites(kinds, counted["answer"])
     known["prior_answer"] = known["kind"].map(favourite).fillna(favourite[None])
-    if "subset" not in known or not known["subset"].isin(["head", "tail"]).all():
-        known["subset"] = head_or_tail(known["kind"], known["answer"])
+    if "subset" in known and known["subset"].eq("easy").any():  # a prepared vqa2 has VQA-CE's
+        known["shortcuts"] = known.pop("subset")
+    if not has(known, "subset"):
+        heads = counted[head_or_tail(kinds, counted["answer"]) == "head"]
+        pairs = pd.MultiIndex.from_arrays([known["kind"], known["answer"]])
+        common = pairs.isin(pd.MultiIndex.from_arrays([kinds[heads.index], heads["answer"]]))
+        known["subset"] = np.where(common, "head", "tail")
     if lists := {
         name: read_ids(Path(file))
         for name, file in (("counterexamples", counterexamples), ("hard", hard))

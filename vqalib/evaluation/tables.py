@@ -54,20 +54,32 @@ def stored(dataset: str, labels: Sequence[str]) -> pd.DataFrame:
     return runs.loc[list(labels)].dropna(axis=1, how="all").reset_index()
 
 
+def on_both(labels: Sequence[str], columns: Sequence[str] = HEADLINE) -> pd.DataFrame:
+    """`over_seeds` for the stored runs on toy and on vqa2-boxes."""
+    rows = {name: stored(name, labels) for name in ("toy", "vqa2-boxes")}
+    return pd.concat({name: over_seeds(rows[name], columns) for name in rows})
+
+
 def means(rows: pd.DataFrame) -> pd.DataFrame:
     """Each label's mean over seeds."""
     return rows.groupby("label", sort=False).mean(numeric_only=True).rename_axis(None)
 
 
+def half_width(values: pd.Series) -> float:
+    """Of the 95% interval of a mean, by Student's t."""
+    return t.ppf(0.975, values.count() - 1) * values.sem()
+
+
 def over_seeds(rows: pd.DataFrame, columns: Sequence[str] = HEADLINE) -> pd.DataFrame:
-    """Each label's mean, with the half-width of its 95% interval (Student's t over the seeds)."""
+    """Each label's mean, with the half-width of its 95% interval over the seeds."""
 
     def interval(values: pd.Series) -> str:
         if values.isna().all():
             return "–"
-        spread = t.ppf(0.975, len(values) - 1) * values.sem() if len(values) > 1 else None
-        return f"{values.mean():.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+        spread = f" ± {half_width(values):.1f}" if len(values) > 1 else ""
+        return f"{values.mean():.1f}{spread}"
 
+    rows = rows.reindex(columns=["label", *columns])
     return rows.groupby("label", sort=False)[list(columns)].agg(interval).rename_axis(None)
 
 

@@ -70,6 +70,7 @@ class VisualBERT(AudioVisual, Bert):
         words = self.body.get_input_embeddings()(tokens) * (tokens != PAD)[..., None]
         over_time = result.attentions[-1][:, :, 0, tokens.shape[1] :]  # from [CLS]
         attention = reduce(over_time, "b head (stream s) -> b s", "mean", stream=2)
+        attention = nn.functional.normalize(attention, p=1)  # the rest went to the words
         joint = result.pooler_output
         return Output(self.classify(joint), words.sum(1), joint, attention)
 

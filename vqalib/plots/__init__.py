@@ -1,18 +1,23 @@
 """The lessons' figures. Each method and each split keeps one colour throughout."""
 
-from vqalib.plots.charts import answer_bars, priors, scores, sweep, trade_off
+from vqalib.plots.charts import answer_bars, intervals, priors, scores, sweep, trade_off
+from vqalib.plots.clips import clip
 from vqalib.plots.scenes import gallery, scene
 from vqalib.plots.style import color, finish, use_style
+from vqalib.plots.texts import word_weights
 
 __all__ = [
     "answer_bars",
+    "clip",
     "color",
     "finish",
     "gallery",
+    "intervals",
     "priors",
     "scene",
     "scores",
     "sweep",
     "trade_off",
     "use_style",
+    "word_weights",
 ]

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from vqalib.data.prepared import Dataset
+from vqalib.evaluation.tables import half_width
 from vqalib.plots.style import color
 
 
@@ -63,6 +64,23 @@ def sweep(table: pd.DataFrame, xlabel: str) -> Figure:
     return figure
 
 
+def intervals(rows: pd.DataFrame, columns: Sequence[str]) -> Figure:
+    """For rows of gains: each seed's dot, and the mean with its 95% interval, against zero."""
+    groups = list(rows.groupby("label", sort=False))
+    size = (10, 0.9 + 0.3 * len(groups))
+    figure, axes = plt.subplots(1, len(columns), figsize=size, sharey=True, squeeze=False)
+    for ax, column in zip(axes[0], columns, strict=True):
+        for place, (label, runs) in enumerate(groups):
+            values, shade = runs[column], color(label)
+            ax.errorbar(values.mean(), place, xerr=half_width(values), fmt="|", ms=11, color=shade)
+            ax.scatter(values, [place] * len(values), s=14, color=shade, alpha=0.6)
+        ax.axvline(0, color="0.2", lw=0.8)
+        ax.set_xlabel(f"gain on {column} (points)")
+    axes[0, 0].set_yticks(range(len(groups)), [label for label, _ in groups])
+    axes[0, 0].invert_yaxis()
+    return figure
+
+
 def trade_off(rows: pd.DataFrame) -> Figure:
     """A dot for each run: test against val, and what test is made of."""
     figure, axes = plt.subplots(1, 2, figsize=(10, 3.6))
@@ -80,5 +98,6 @@ def trade_off(rows: pd.DataFrame) -> Figure:
             legend=ax is axes[1],
         )
         ax.set(xlabel=f"{x} (%)", ylabel=f"{y} ({'%' if y == 'test' else 'points'})")
-    sns.move_legend(axes[1], "upper left", bbox_to_anchor=(1, 1), frameon=False, title=None)
+    place = {"bbox_to_anchor": (1, 1), "fontsize": 8}
+    sns.move_legend(axes[1], "upper left", frameon=False, title=None, **place)
     return figure

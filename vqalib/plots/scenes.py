@@ -34,8 +34,9 @@ def scene(
     title: str = "",
     attention: ArrayLike | None = None,
     labels: bool = False,
+    hidden: ArrayLike | None = None,
 ) -> None:
-    """`attention` [R] sets each outline's thickness. Boxes are named if `labels` is set."""
+    """`attention` [R] sets each outline's thickness, and `hidden` [R] greys regions out."""
     row = data.images.index.get_loc(image_id)
     names, picture = data.images["labels"].iloc[row], data.picture(image_id)
     if picture:
@@ -48,7 +49,9 @@ def scene(
     for region, name in enumerate(names):
         left, top, right, bottom = data.arrays["boxes"][row, region].astype(float)
         weight, box = weights[region], ((left, top), right - left, bottom - top)
-        if named:
+        if hidden is not None and np.asarray(hidden)[region]:
+            ax.add_patch(Rectangle(*box, facecolor="0.3", alpha=0.93 if picture else 0.3, lw=0))
+        elif named:
             ax.add_patch(Rectangle(*box, fill=False, edgecolor="0.35", lw=0.7))
             backing = {"facecolor": "white", "alpha": 0.75, "pad": 0.6, "lw": 0}
             ax.text(left + 0.01, top + 0.01, name, size=6.5, va="top", bbox=backing, clip_on=True)

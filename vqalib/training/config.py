@@ -69,7 +69,7 @@ def resolve(
     for key in given:
         owners = [other for other, cls in BACKBONES.items() if key in cls.own_settings]
         if owners and key not in model.own_settings:
-            raise VqalibError(f"{key} is a setting of the {' and '.join(owners)} backbone only.")
+            raise VqalibError(f"{key} is a setting of {' and '.join(owners)} only.")
     values = PRESETS[preset] | method.defaults(preset, fill(method.Settings, given))
     values |= model.presets.get(preset, {}) | dict(given)
     return {

@@ -1,0 +1,241 @@
+import errno
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import zipfile
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+
+from data_recipes import load
+from data_recipes.features import FeatureSettings, find_regions, published
+from data_recipes.features import encoder as encoding
+from data_recipes.features.store import image_table, padded
+from vqalib.errors import VqalibError
+
+IDS = list(range(40, 0, -1))
+NAME = "trainval_resnet101_faster_rcnn_genome_36.tsv"
+
+
+def plain_tsv(source):
+    return source.write(NAME, source.tsv(IDS))
+
+
+def zipped_tsv(source):
+    with zipfile.ZipFile(
+        path := source.folder / "trainval_36.zip", "w", zipfile.ZIP_DEFLATED
+    ) as archive:
+        archive.writestr(f"trainval_36/{NAME}", source.tsv(IDS))
+    return path
+
+
+def lxmert_tsv(source):
+    source.write("objects_vocab.txt", "cat,kitten\ntennis ball\n")
+    source.write("mscoco_imgfeat/train2014_obj36.tsv", source.tsv(IDS[:20], lxmert=True))
+    return source.write("mscoco_imgfeat/val2014_obj36.tsv", source.tsv(IDS[20:], lxmert=True))
+
+
+def hdf5_pair(source):
+    for part, ids in (("train", IDS[:20]), ("val", IDS[20:])):
+        with h5py.File(path := source.folder / f"{part}36.hdf5", "w") as file:
+            file["image_features"] = [source.regions(i)[0] for i in ids]
+            file["spatial_features"] = np.tile([0.1, 0.2, 0.5, 1, 0.4, 0.8], (20, 36, 1))
+        rows = {image: row for row, image in reversed(list(enumerate(ids)))}
+        (source.folder / f"{part}36_imgid2idx.pkl").write_bytes(pickle.dumps(rows, protocol=0))
+    return path
+
+
+def rubi_pth(source):
+    for i in IDS:
+        saved = {
+            "pooled_feat": torch.tensor(source.regions(i)[0]),
+            "norm_rois": torch.tensor([[0.1, 0.2, 0.5, 1]] * 36),
+        }
+        torch.save(saved, path := source.folder / f"COCO_train2014_{i:012}.jpg.pth")
+    return path
+
+
+def css_pth(source):
+    for i in IDS:
+        torch.save(
+            {"image_feature": torch.tensor(source.regions(i)[0])},
+            path := source.folder / f"{i}.pth",
+        )
+    return path
+
+
+each_form = pytest.mark.parametrize(
+    "form", [plain_tsv, zipped_tsv, lxmert_tsv, hdf5_pair, rubi_pth, css_pth]
+)
+
+
+def prepared(source, **settings):
+    source.vqa_cp()
+    return load("vqa-cp2", source.folder, glove=False, **settings)
+
+
+@each_form
+def test_every_form_gives_each_image_its_own_regions(source, form):
+    form(source)
+    data = prepared(source)
+    for image in (1, 23, 40):
+        row = data.images.index.get_loc(str(image))
+        np.testing.assert_array_equal(data.arrays["features"][row], source.regions(image)[0])
+        box = [0] * 4 if form is css_pth else [0.1, 0.2, 0.5, 1]
+        np.testing.assert_allclose(data.arrays["boxes"][row, 35], box, atol=1e-3)
+    assert list(data.images["labels"]["1"][:2]) == (
+        ["cat", "tennis ball"] if form is lxmert_tsv else []
+    )
+
+
+@each_form
+def test_a_truncated_file_is_named_and_leaves_no_dataset(source, empty_home, form):
+    path = form(source)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(VqalibError, match=f"{path.name}.* cut short"):
+        prepared(source)
+    assert not list(empty_home.rglob("manifest.json"))
+
+
+@pytest.mark.parametrize("form", [hdf5_pair, css_pth])
+def test_a_pickle_cannot_run_code(source, form):
+    class Attack:
+        def __reduce__(self):
+            return os.mkdir, (str(source.folder / "hacked"),)
+
+    form(source)
+    if form is css_pth:
+        torch.save({"image_feature": Attack()}, source.folder / "7.pth")
+    else:
+        (source.folder / "val36_imgid2idx.pkl").write_bytes(pickle.dumps(Attack()))
+    with pytest.raises(VqalibError, match="could run code"):
+        prepared(source)
+    assert not (source.folder / "hacked").exists()
+
+
+def test_the_real_rows(real_data, empty_home):
+    folder = find_regions(FeatureSettings(), real_data / "bottom_up").store([])
+    features, boxes = (np.load(folder / f"{name}.npy") for name in ("features", "boxes"))
+    assert features.shape == (10, 36, 2048) and image_table(folder)["image_id"].is_unique
+    assert features.min() == 0 and features.astype(float).sum(-1).mean() == pytest.approx(
+        1220, abs=5
+    )
+    assert (boxes[..., :2] < boxes[..., 2:]).all() and boxes[..., 2:].max(axis=1).mean() > 0.95
+
+
+def test_missing_features_are_named_or_dropped_on_request(source):
+    source.write(NAME, source.tsv([i for i in IDS if i not in (7, 33)] + [1]))
+    with pytest.raises(VqalibError, match=r"no features for 2 images \('7', '33'\)"):
+        prepared(source)
+    assert len(prepared(source, drop_missing=True).questions) == 38 * 3
+
+
+def test_a_dead_link_offers_the_photographs(source, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e12))
+    with pytest.raises(VqalibError, match="Put trainval_36.zip.*--set encoder="):
+        prepared(source)
+
+
+def test_datasets_share_one_store(source):
+    plain_tsv(source)
+    source.vqa_cp(1)
+    first, second = prepared(source), load("vqa-cp1", source.folder, glove=False)
+    assert (first.folder / "features.npy").samefile(second.folder / "features.npy")
+
+
+def test_a_full_disk_before_and_during(source, empty_home, monkeypatch):
+    plain_tsv(source)
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(VqalibError, match="needs .* GB, and .* free"),
+    ):
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+        prepared(source)
+
+    read, calls = published.tsv_row, []
+
+    def counted(*args):
+        calls.append(1)
+        return read(*args)
+
+    def fills_up(array, *args):
+        if len(calls) == 25 and array.shape[1] == 4:  # between an image's features and its boxes
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return padded(array, *args)
+
+    monkeypatch.setattr(published, "tsv_row", counted)
+    monkeypatch.setattr("data_recipes.features.store.padded", fills_up)
+    with pytest.raises(VqalibError, match="is full"):
+        prepared(source)
+    assert not list(empty_home.rglob("manifest.json"))
+    features = prepared(source).arrays["features"]
+    assert len(calls) == 25 + 16  # it went on from image 25
+    np.testing.assert_array_equal(features, [source.regions(i)[0] for i in IDS])
+
+
+def test_two_processes_prepare_at_once(source, empty_home):
+    zipped_tsv(source)
+    source.vqa_cp()
+    command = [
+        sys.executable,
+        "-m",
+        "vqalib",
+        "prepare",
+        "vqa-cp2",
+        f"--source={source.folder}",
+        "--set=glove=false",
+    ]
+    both = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    assert len({process.communicate()[0] for process in both}) == 1
+    assert [process.returncode for process in both] == [0, 0]
+    assert len(list(empty_home.rglob("manifest.json"))) == 1
+    assert prepared(source).arrays["features"].shape == (40, 36, 8)
+
+
+def test_extraction_resumes_and_encodes_each_photograph_once(source, encoder, monkeypatch):
+    for i in IDS:
+        source.picture(f"train2014/COCO_train2014_{i:012}.jpg", 6 * i)
+    encode, counts = encoding.Encoder.__call__, []
+
+    def interrupted_once(self, pictures):
+        counts.append(len(pictures))
+        if len(counts) == 2:
+            raise KeyboardInterrupt
+        return encode(self, pictures)
+
+    monkeypatch.setattr(encoding.Encoder, "__call__", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        prepared(source, encoder=encoder, grid=2)
+    data = prepared(source, encoder=encoder, grid=2)
+    (source.folder / "train2014" / f"COCO_train2014_{1:012}.jpg").unlink()
+    fewer = prepared(source, encoder=encoder, grid=2, drop_missing=True)
+    assert counts == [16, 16, 16, 8]
+    np.testing.assert_array_equal(fewer.arrays["features"], data.arrays["features"][1:])
+    alone = encoding.Encoder(encoder, 2)(
+        [Image.open(source.folder / "train2014" / f"COCO_train2014_{30:012}.jpg")]
+    )
+    np.testing.assert_allclose(
+        data.arrays["features"][data.images.index.get_loc("30")], alone[0], atol=0.01, rtol=0.01
+    )
+
+
+def test_clip_gives_its_projected_vector_and_a_resnet_its_grid(encoder, tmp_path):
+    picture = Image.new("RGB", (50, 50), "red")
+    ours, clip = encoding.Encoder(encoder, 1), transformers.CLIPModel.from_pretrained(encoder)
+    pixels = ours.processor(images=[picture], return_tensors="pt")["pixel_values"]
+    expected = clip.get_image_features(pixel_values=pixels).pooler_output.detach()
+    np.testing.assert_allclose(ours([picture])[:, 0], expected, atol=1e-5)
+
+    config = transformers.ResNetConfig(
+        embedding_size=4, hidden_sizes=[4, 6], depths=[1, 1], layer_type="basic"
+    )
+    transformers.ResNetModel(config).save_pretrained(tmp_path)
+    ours.processor.save_pretrained(tmp_path)
+    assert encoding.Encoder(str(tmp_path), 3)([picture]).shape == (1, 9, 6)

@@ -1,0 +1,180 @@
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from vqalib.audit import audit
+from vqalib.audit.intervals import difference, share
+from vqalib.audit.wording import lenient_score
+from vqalib.errors import VqalibError
+
+TRUTH = ["yes"] * 75 + ["no"] * 25 + ["red"] * 60 + ["blue"] * 30 + ["green"] * 10
+PRIOR = ["yes"] * 100 + ["red"] * 100
+INVERSE = ["no"] * 100 + ["green"] * 100
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_text(json.dumps(content))
+        return tmp_path / name
+
+    def annotations(name, answers, **fields):
+        texts = ["Is it day?"] * 100 + ["What color is it?"] * 100
+        rows = enumerate(zip(texts, answers, strict=True))
+        return write(
+            name,
+            [
+                {"question_id": i, "question": q, "answers": [{"answer": a}] * 10} | fields
+                for i, (q, a) in rows
+            ],
+        )
+
+    def predictions(name, answers):
+        return write(name, [{"question_id": i, "answer": a} for i, a in enumerate(answers)])
+
+    return SimpleNamespace(write=write, annotations=annotations, predictions=predictions)
+
+
+@pytest.mark.parametrize(
+    ("answers", "leaning", "expected"),
+    [
+        (PRIOR, "towards", [100, 100, 0]),
+        (INVERSE, "against", [0, 0, 53.85]),
+        (TRUTH, "neither", [67.5, 100, 100]),
+    ],
+)
+def test_it_tells_the_prior_its_inverse_and_an_oracle_apart(files, answers, leaning, expected):
+    found = audit(files.annotations("a.json", TRUTH), files.predictions("p.json", answers)).findings
+    prior = found["prior"]
+    assert prior["leaning"] == leaning
+    assert [
+        prior["model_gives_it"]["mean"],
+        *(found["head_and_tail"][k]["mean"] for k in ("head", "tail")),
+    ] == expected
+    assert prior["from"] == "evaluated" and any("set's own" in note for note in found["notes"])
+    assert list(found["by_question_type"]) == ["is it day", "what color is"]
+
+
+def test_the_training_prior_blind_run_other_model_and_vqa_ce(files):
+    found = audit(
+        files.annotations("a.json", TRUTH),
+        files.predictions("p.json", INVERSE),
+        train=files.annotations("t.json", INVERSE),
+        blind=files.predictions("b.json", PRIOR),
+        other=files.predictions("o.json", TRUTH),
+        counterexamples=files.write("c.json", list(range(75, 100))),
+        hard=files.write("h.json", ["0", "199"]),
+    ).findings
+    assert found["prior"]["leaning"] == "towards"
+    assert found["prior"]["then_wrong"]["mean"] == 82.5
+    assert found["head_and_tail"]["head"]["questions"] == 35
+    assert [found[k]["difference"]["mean"] for k in ("blind", "other")] == [17.5 - 67.5, 17.5 - 100]
+    assert {k: v["mean"] for k, v in found["vqa_ce"].items()} == {
+        "counterexamples": 100,
+        "hard": 50,
+        "easy": 5.2,
+    }
+    assert found["worst"][0]["examples"][0] == {
+        "question_id": "100",
+        "question": "What color is it?",
+        "answer": "red",
+        "prediction": "green",
+    }
+
+
+def test_missing_answers_stop_it_unless_a_subset_is_asked_for(files):
+    pair = files.annotations("a.json", TRUTH), files.predictions("p.json", TRUTH[:150])
+    with pytest.raises(VqalibError, match=r"no answer for 50 question ids \('150'"):
+        audit(*pair)
+    assert audit(*pair, subset=True).findings["accuracy"]["questions"] == 150
+    with pytest.raises(VqalibError, match="b.json has no answer for 50"):
+        audit(*pair, subset=True, blind=files.predictions("b.json", TRUTH[:100]))
+
+
+@pytest.mark.parametrize(
+    ("prediction", "answer", "kind", "credit"),
+    [
+        ("There are two dogs", "2", "number", 1),
+        ("There are no dogs.", "0", "number", 1),
+        ("2 or 3", "2", "number", 0),
+        ("22", "2", "number", 0),
+        ("Yes, there is no doubt", "yes", "yes/no", 1),
+        ("Yes, there is no doubt", "no", "yes/no", 0),
+        ("yes or no", "yes", "yes/no", 0),
+        ("It is a hot dog.", "hot dog", "other", 1),
+        ("It is not red", "red", "other", 0),
+        ("red or blue", "red", "other", 0),
+        ("a carpet", "car", "other", 0),
+    ],
+)
+def test_wording(prediction, answer, kind, credit):
+    row = SimpleNamespace(prediction=prediction, answers=[answer] * 10, answer_type=kind, score=0)
+    assert lenient_score(row) == credit
+
+
+def test_intervals():
+    five = share(np.ones(5), np.arange(5))
+    assert (five["low"], five["high"]) == (56.55, 100)  # Wilson's, from a table
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):  # five questions an image, which all go the same way
+        images = np.arange(80).repeat(5)
+        values = (rng.random(80) < 0.7)[images].astype(float)
+        covered.append(
+            [
+                e["low"] <= 70 <= e["high"]
+                for e in (share(values, images), difference(values, images))
+            ]
+        )
+    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.03)
+
+
+def test_text_stays_text_and_other_files_are_safe(files, tmp_path):
+    attack = "=1+1<script>alert(1)</script>\x1b[2J"
+    annotations = files.annotations("a.json", TRUTH, question_type=attack, question=attack)
+    result = audit(annotations, files.predictions("p.json", [attack] * 200))
+    result.write(tmp_path / "out")
+    result.write(tmp_path / "out")
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page and "<script" not in page and "src=" not in page
+    assert pd.read_csv(tmp_path / "out" / "questions.csv")["prediction"][0] == f"'{attack}"
+    assert "\x1b" not in result.summary()
+    files.write("report.json", "mine")
+    with pytest.raises(VqalibError, match="not an audit's"):
+        result.write(tmp_path)
+
+
+def test_qwen(real_data):
+    folder = real_data / "vlm_predictions"
+    options = [f"--{name}={folder / name}.json" for name in ("annotations", "questions")]
+    command = [
+        sys.executable,
+        "-m",
+        "vqalib",
+        "audit",
+        *options,
+        f"--predictions={folder}/qwen2_vl_2b.json",
+        "--json",
+    ]
+    for flags, expected in (
+        ([], [80.12, 66.75, 72.41, 92.82]),
+        (["--official"], [79.82, 66.75, 71.76, 92.82]),
+    ):
+        found = json.loads(subprocess.check_output([*command, *flags]))
+        assert [
+            e["mean"] for e in (found["accuracy"], *found["by_answer_type"].values())
+        ] == expected
+
+
+def test_tspm(real_data):
+    folder = real_data / "music_avqa"
+    found = audit(
+        folder / "avqa-test.json", folder / "tspm_predictions.json", train=folder / "avqa-val.json"
+    ).findings
+    assert found["accuracy"]["mean"] == 76.79
+    assert found["by_group"]["audio-visual temporal"]["mean"] == 71.17
+    assert found["prior"]["accuracy_of_the_prior"]["mean"] == pytest.approx(51, abs=0.3)
