@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup lab test test-hub lint notebooks results
+.PHONY: setup lab test test-hub lint bench notebooks results
 
 setup: $(VENV)/.installed
 
@@ -25,6 +25,10 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Time training and prediction. BENCH="baseline genb --device cuda" passes options.
+bench: setup
+	$(BIN)/python -m tests.benchmarks.steps $(BENCH)
 
 # Rerun the lessons from an empty cache and store their outputs. LESSONS="01 03" picks some.
 notebooks: setup

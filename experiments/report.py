@@ -1,4 +1,4 @@
-"""Fill the tables of the docs from runs.csv. Each stands between two comments that name it."""
+"""Fill the tables of the docs from the stored runs. Each stands between comments that name it."""
 
 import re
 from collections.abc import Sequence
@@ -6,60 +6,123 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiments.studies import DATASETS, STUDIES
+from experiments.studies import DATASETS, HOSTS, MCCD_TERMS, STUDIES
 from vqalib.evaluation import tables
+from vqalib.evaluation.typesetting import markdown
 
 ROOT = Path(__file__).parent.parent
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
-HEADLINE = [
-    "baseline",
-    "question_only",
-    "inverse_prior",
-    "logit_adjustment",
-    "rubi",
-    "lmh",
-    "gge",
-    "genb",
-]
 GAINS = ("val", "test", "test shuffled", "from looking")
-PAIRS = {
-    "methods": [
-        *((method, "baseline, softmax") for method in ("logit_adjustment", "rubi")),
-        *((method, "baseline") for method in ("rubi", "lmh", "gge", "gge, DQ tog", "genb")),
+SOFTMAX = "baseline, loss=softmax"
+MODALITIES = ("audio", "visual", "audio-visual")
+COLUMNS: dict[str, Sequence[str]] = {
+    "scores": (*tables.HEADLINE, "oracle test"),
+    "grounding": ("AI@1", "AI@2", "AI@3", "CGR", "CGW", "CGD", "CI", "CS(1)", "CS(2)", "CS(3)"),
+    "clips": (
+        "val",
+        "original wording",
+        "test",
+        "test head",
+        "test tail",
+        "test shuffled",
+        "balanced",
+    ),
+    "modalities": [f"{split} {name}" for split in ("val", "test") for name in MODALITIES],
+    "swaps": [
+        f"{name}, wrong {sense}" if sense else f"test {name}"
+        for name in MODALITIES
+        for sense in ("", "audio", "video")
     ],
-    "backbones": [
-        (f"genb{on}", f"baseline{on}") for on in ("", " on san", " on ban", " on lxmert")
+    "reasons": (
+        *GAINS[:3],
+        "val true",
+        "val lucky",
+        "test true",
+        "test right",
+        "test only states the answer",
+    ),
+    "overlap": [
+        f"{s} {part}" for part in ("unfiltered", "filtered") for s in ("BLEU-4", "ROUGE-L", "CIDEr")
     ],
+    "rewards": ("reward, own scene", "reward, another scene", "val reward of its own"),
+}
+# Name -> the datasets, the columns, and each pair of a label and what it is set against.
+PAIRS: dict[str, tuple[Sequence[str], Sequence[str], list[tuple[str, str]]]] = {
+    "methods": (
+        ["toy"],
+        GAINS,
+        [
+            *((method, "baseline, softmax") for method in ("logit_adjustment", "rubi")),
+            *((m, "baseline") for m in ("rubi", "lmh", "gge", "genb", "css", "lmh_css", "dlr")),
+        ],
+    ),
+    "variants": (DATASETS, GAINS, [("gge, DQ tog", "baseline"), ("lmh_css", "lmh")]),
+    "backbones": (
+        DATASETS,
+        GAINS,
+        [(f"genb{on}", f"baseline{on}") for on in ("", " on san", " on ban", " on lxmert")],
+    ),
+    "grouped": (
+        DATASETS,
+        ("val", "test", "from looking", "balanced"),
+        [(f"{method}, grouped by image", method) for method in ("baseline", "lmh", "genb")],
+    ),
+    "mccd": (
+        ["toy-av"],
+        ("val", "test", "test head", "test tail"),
+        [(f"mccd on {host}{term}", f"baseline on {host}") for host in HOSTS for term in MCCD_TERMS],
+    ),
+    "s3c": (
+        ["toy"],
+        ("val", "test", "test true", "test only states the answer", "CIDEr unfiltered"),
+        [(label, "s3c, supervised only") for label in ("s3c, critic on labelled", "s3c")],
+    ),
 }
 
 
-def markdown(table: pd.DataFrame) -> str:
-    rows = [["", *table.columns], ["---", *["---:"] * table.shape[1]]]
-    rows += [[label, *cells] for label, *cells in table.itertuples()]
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
+def runs(dataset: str, names: Sequence[str]) -> pd.DataFrame:
+    """A name is a study, or one label with hyphens for its spaces."""
+    labels = []
+    for name in names:
+        study = [label for label, e in STUDIES.get(name, {}).items() if dataset in e.datasets]
+        labels += study or [name.replace("-", " ")]
+    return tables.stored(dataset, labels)
 
 
-def runs(dataset: str, studies: Sequence[str]) -> pd.DataFrame:
-    entries = (item for study in studies for item in STUDIES[study].items())
-    return tables.stored(dataset, [label for label, e in entries if dataset in e.datasets])
+def main_table(part: str) -> pd.DataFrame:
+    """Notebook 08's runs: five seeds on vqa2-boxes."""
+    rows = pd.read_csv(ROOT / "vqalib" / "results" / "main.csv")
+    if part == "gains":
+        pairs = [(label, "baseline") for label in rows["label"].unique()[1:]]
+        return tables.paired(
+            rows, [*pairs, ("logit_adjustment", SOFTMAX), ("rubi", SOFTMAX)], GAINS
+        )
+    if part == "headline":
+        return tables.over_seeds(rows[rows["label"] != SOFTMAX], GAINS)
+    return tables.over_seeds(rows, COLUMNS["scores"])
 
 
-def gain(dataset: str, label: str, over: str) -> pd.DataFrame:
-    paired = tables.gains(tables.stored(dataset, [over, label]), over)
-    return tables.over_seeds(paired, GAINS).set_axis([f"{dataset}: {label} − {over}"])
+def gains(name: str) -> pd.DataFrame:
+    datasets, columns, pairs = PAIRS[name]
+    labels = list(dict.fromkeys(label for pair in pairs for label in pair))
+    parts = {d: tables.paired(tables.stored(d, labels), pairs, columns) for d in datasets}
+    return pd.concat(
+        part.add_prefix(f"{d}: " * (len(parts) > 1), axis=0) for d, part in parts.items()
+    )
 
 
-def render(kind: str, *words: str) -> pd.DataFrame:
-    """The table for a comment such as "scores toy genb", "types toy genb" or "gains methods"."""
-    if kind == "headline":
-        return tables.over_seeds(tables.stored("vqa2-boxes", HEADLINE), GAINS)
-    if kind == "scores":
-        return tables.over_seeds(runs(words[0], words[1:]), [*tables.HEADLINE, "oracle test"])
+def render(kind: str, first: str, *rest: str) -> pd.DataFrame:
+    """The table for a comment such as "main gains", "gains mccd" or "scores toy genb css"."""
+    if kind == "main":
+        return main_table(first)
+    if kind == "gains":
+        return gains(first)
+    rows = runs(first, rest)
     if kind == "types":
         splits = ("val", "test", "test shuffled", "balanced")
-        means = tables.means(runs(words[0], words[1:])).map("{:.1f}".format)
+        means = tables.means(rows).map("{:.1f}".format)
         return pd.DataFrame({s: means[tables.by_type(s)].agg(" / ".join, axis=1) for s in splits})
-    return pd.concat(gain(dataset, *pair) for dataset in DATASETS for pair in PAIRS[words[0]])
+    return tables.over_seeds(rows, [column for column in COLUMNS[kind] if column in rows])
 
 
 def filled(page: str) -> str:

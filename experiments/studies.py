@@ -130,6 +130,10 @@ STUDIES: dict[str, dict[str, Entry]] = {
         for share in (0.01, 0.25)
         for label, critic in ((", supervised only", "none"), ("", "all"))
     },
+    "grouped": {
+        f"{method}, grouped by image": run(method, group_by_image=True)
+        for method in ("baseline", "lmh", "genb")
+    },
     # How much of a gain is owed to the split? This one has a milder train and a harsher test.
     "split": {
         f"{method}, harsher test": Entry(

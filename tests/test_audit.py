@@ -109,6 +109,12 @@ def test_missing_answers_stop_it_unless_a_subset_is_asked_for(files):
         ("It is a hot dog.", "hot dog", "other", 1),
         ("It is not red", "red", "other", 0),
         ("red or blue", "red", "other", 0),
+        ("The answer is no.", "no", "yes/no", 1),
+        ("I have no idea", "no", "yes/no", 0),
+        ("There is no way to tell", "0", "number", 0),
+        ("There are not 2", "2", "number", 0),
+        ("red, green, blue, yellow", "blue", "other", 0),
+        ("not very red", "red", "other", 0),
         ("a carpet", "car", "other", 0),
     ],
 )

@@ -24,10 +24,11 @@ def is_true(explanation: str, labels: list[str]) -> bool:
 
 
 def judge(data: Dataset, predictions: pd.DataFrame) -> pd.DataFrame:
-    """Three verdicts for each row of `Run.predictions`.
+    """Four verdicts for each row of `Run.predictions`.
 
     true: all that it says is in the scene. right: it says what the written explanation says.
     only states the answer: it holds the model's answer as a word, and is not true.
+    lucky: the answer is right, although the explanation is not true.
     """
     verdicts = []
     for row, labels in zip(
@@ -36,5 +37,7 @@ def judge(data: Dataset, predictions: pd.DataFrame) -> pd.DataFrame:
         text = row.predicted_explanation
         true = is_true(text, list(labels))
         right = (claimed(text) or text) == (claimed(row.explanation) or row.explanation)
-        verdicts.append((true, right, not true and row.prediction in text.split()))
-    return pd.DataFrame(verdicts, predictions.index, ["true", "right", "only states the answer"])
+        states, earned = row.prediction in text.split(), row.prediction == row.answer
+        verdicts.append((true, right, states and not true, earned and not true))
+    names = ["true", "right", "only states the answer", "lucky"]
+    return pd.DataFrame(verdicts, predictions.index, names)

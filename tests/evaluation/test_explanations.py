@@ -74,16 +74,9 @@ def test_truth_on_toy(toy):
     ):
         assert not is_true(text, scene)
     rows = toy.questions.assign(prediction=toy.questions["answer"])
-    assert judge(toy, rows.assign(predicted_explanation=rows["explanation"])).mean().tolist() == [
-        1,
-        1,
-        0,
-    ]
-    assert judge(toy, rows.assign(predicted_explanation=rows["answer"])).mean().tolist() == [
-        0,
-        0,
-        1,
-    ]
+    for column, expected in (("explanation", [1, 1, 0, 0]), ("answer", [0, 0, 1, 1])):
+        verdicts = judge(toy, rows.assign(predicted_explanation=rows[column]))
+        assert verdicts.mean().tolist() == expected
 
 
 def test_the_rating_sheet(tmp_path):

@@ -192,7 +192,7 @@ def test_a_run_stored_before_later_settings_existed_still_opens(toy, tmp_path):
         json.loads((tmp_path / f"{name}.json").read_bytes()) for name in ("config", "task")
     )
     del config["notes"], task["regions"], task["audio_size"], task["written_words"]
-    for name in ("weight_decay", "positions", "senses"):
+    for name in ("weight_decay", "positions", "senses", "group_by_image", "compile"):
         del config["settings"][name]
     for name, content in (("config", config), ("task", task)):
         (tmp_path / f"{name}.json").write_text(json.dumps(content))

@@ -20,12 +20,13 @@ VERDICTS = {
 }
 PRIOR_ROWS = {
     "accuracy_of_the_prior": "accuracy of always giving it",
-    "prior_is_right": "it is the right answer",
+    "prior_is_right": "it is the majority answer",
     "model_gives_it": "the model gives it",
     "then_wrong": "… and is then wrong",
     "accuracy_where_it_is_right": "accuracy where it is right",
     "accuracy_where_it_is_wrong": "accuracy where it is not",
 }
+RIVALS = {"blind": "blind run", "other": "other model"}
 FILES = ("report.json", "report.html", "questions.csv")
 
 
@@ -43,14 +44,18 @@ class Audit:
         found = Findings(table).all()
         found["prior"] |= {"from": prior_from, "leaning": leaning(found["prior"]["lean"])}
         self.findings: dict[str, Any] = {"predictions": name, "notes": notes, **found}
-        self.verdict = VERDICTS[found["prior"]["leaning"]]
+        lean = "The lean is {mean:+.1f} points ({low:.1f} to {high:.1f})."
+        self.verdict = (
+            f"{VERDICTS[found['prior']['leaning']]} {lean.format(**found['prior']['lean'])}"
+        )
 
     def sections(self) -> Iterator[Section]:
         found = self.findings
         yield Section(
             "Accuracy",
             "By the benchmark's own rule.",
-            {"all": found["accuracy"], **found["by_answer_type"]},
+            {"all": found["accuracy"], **found["by_answer_type"]}
+            | {f"the {RIVALS[k]}": found[k]["accuracy"] for k in RIVALS if k in found},
         )
         if "by_group" in found:
             rows = found.get("by_modality", {}) | found["by_group"]
@@ -73,17 +78,10 @@ class Audit:
         if "vqa_ce" in found:
             hint = "On counterexamples, every shortcut that applies gives a wrong answer."
             yield Section("VQA-CE", hint, found["vqa_ce"])
-        for name, title, hint in (
-            (
-                "blind",
-                "Gain over the blind run",
-                "What the image is worth. Without it, accuracy is",
-            ),
-            ("other", "Gain over the other model", "On the same questions. Its accuracy is"),
-        ):
-            if name in found:
-                rows = {"all": found[name]["difference"], **found[name]["by_answer_type"]}
-                yield Section(title, f"{hint} {found[name]['accuracy']['mean']:.2f}.", rows, True)
+        hints = {"blind": "What the image is worth.", "other": "On the same questions."}
+        for name in (name for name in RIVALS if name in found):
+            rows = {"all": found[name]["difference"], **found[name]["by_answer_type"]}
+            yield Section(f"Gain over the {RIVALS[name]}", hints[name], rows, signed=True)
         yield Section(
             "Lost to wording",
             "What the model would gain if “There are two dogs” counted as “2”. An estimate.",

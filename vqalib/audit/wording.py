@@ -5,36 +5,43 @@ from typing import Any
 
 from vqalib.data.answers import RULES, normalise
 
-DENIALS = {"not", "no", "or", "isn't", "aren't", "without"}
+# A refusal, a hedge or a list is no answer, whatever words it holds.
+EVASION = re.compile(
+    r"\bor\b|\bno (idea|way|clue)\b|\b(not|un)\s?(sure|clear|possible|able)\b"
+    r"|\b(cannot|can't|don't know|impossible)\b|^[^,]{1,20}(,[^,]{1,20}){2,}$",
+    re.IGNORECASE,
+)
+DENIALS = {"not", "no", "isn't", "aren't", "without"}
 
 
 def lenient_score(row: Any) -> float:
     """The row's score, or what the answer within its prediction earns, if that is more."""
     if row.score == 1:
         return 1.0
-    words = normalise(row.prediction).split()
-    answers = [normalise(answer) for answer in row.answers]
-    if row.answer_type == "yes/no":
-        said = {word for word in words if word in ("yes", "no")}
-        said = {words[0]} if words[:1] in (["yes"], ["no"]) and "or" not in words[:2] else said
-    elif row.answer_type == "number":
-        said = {word for word in words if re.fullmatch(r"\d+", word)}
-        said = said or ({"0"} if "no" in words else set())  # "There are no dogs"
-    else:
-        said = {answer for answer in set(answers) if answer and stated(answer.split(), words)}
-    if row.answer_type in ("yes/no", "number") and len(said) > 1:
-        said = set()  # "2 or 3" is a hedge, and no answer
-    credit = RULES[getattr(row, "rule", "vqa")].credit
-    return max(
-        [row.score, *(credit(answers.count(a), len(answers)) for a in {*said, " ".join(words)})]
+    words, answers = normalise(row.prediction).split(), list(map(normalise, row.answers))
+    said = (
+        set() if EVASION.search(row.prediction) else answers_within(words, answers, row.answer_type)
     )
+    credit = RULES[getattr(row, "rule", "vqa")].credit
+    credits = (credit(answers.count(answer), len(answers)) for answer in {*said, " ".join(words)})
+    return max(row.score, *credits)
+
+
+def answers_within(words: list[str], answers: list[str], answer_type: str) -> set[str]:
+    if answer_type == "yes/no":
+        verdicts = [word for word in words[:1] + words[-1:] if word in ("yes", "no")]
+        return set(verdicts[:1])  # "Yes, there is no doubt", or "The answer is yes"
+    if answer_type == "number":
+        numbers = {word for word in words if word.isdigit()}
+        if not numbers:
+            return {"0"} if "no" in words else set()  # "There are no dogs"
+        return {number for number in numbers if len(numbers) == 1 and stated([number], words)}
+    return {answer for answer in set(answers) if answer and stated(answer.split(), words)}
 
 
 def stated(answer: list[str], words: list[str]) -> bool:
-    """Whether the words hold the answer, with no denial before it and no "or" after it."""
+    """Whether the words hold the answer, with no denial just before it."""
     return any(
-        words[i : i + len(answer)] == answer
-        and not DENIALS.intersection(words[max(0, i - 1) : i])
-        and words[i + len(answer) : i + len(answer) + 1] != ["or"]
+        words[i : i + len(answer)] == answer and not DENIALS.intersection(words[max(0, i - 2) : i])
         for i in range(len(words))
     )

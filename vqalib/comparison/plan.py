@@ -90,7 +90,7 @@ def plan(
             given.pop("backbone", None)
             config = resolve(data, cls, host, preset, seed, given)
             label = ", ".join([name_of(cls), *(f"{key}={value}" for key, value in own.items())])
-            folder = out / "runs" / re.sub(r"[^\w.]+", "-", f"{label} seed {config['seed']}")
+            folder = out / "runs" / re.sub(r"[^\w.-]+", "-", f"{label} seed {config['seed']}")
             if any(folder == job.folder for job in jobs):
                 raise VqalibError(f"Two of the methods are called {label}. Rename one class.")
             check_same_run(folder, config)

@@ -16,7 +16,6 @@ from vqalib.storage import replacing
 from vqalib.training import Run
 
 SUBSETS = ("head", "tail", "easy", "counterexamples", "hard")
-GAINS = ("val", "test", "test shuffled", "from looking")
 METHOD = (
     "Accuracy in percent at the last epoch: the mean over seeds, with the half-width of a 95% "
     "Student's t interval. Gains are paired by seed. The gain on test shuffled is the part that "
@@ -63,7 +62,7 @@ class Comparison:
 
     @property
     def by_answer_type(self) -> pd.DataFrame:
-        wanted = (name for split in GAINS[:3] for name in tables.by_type(split))
+        wanted = (name for split in tables.HEADLINE[:3] for name in tables.by_type(split))
         return tables.over_seeds(self.rows, [name for name in wanted if name in self.rows])
 
     @property
@@ -78,7 +77,10 @@ class Comparison:
         pairs = [(label, first) for label in self.configs]
         if (other := "baseline, loss=softmax") in self.configs:
             pairs += [(label, other) for label in softmax]
-        return tables.paired(self.rows, [(a, b) for a, b in dict.fromkeys(pairs) if a != b], GAINS)
+        columns = [name for name in tables.HEADLINE if name in self.rows]
+        return tables.paired(
+            self.rows, [(a, b) for a, b in dict.fromkeys(pairs) if a != b], columns
+        )
 
     @property
     def published(self) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from vqalib.settings import fill
 from vqalib.training import train
 from vqalib.training.config import TrainSettings, method_class
 from vqalib.training.devices import autocast, pick_device, uses_bf16
+from vqalib.training.loop import epoch_order
 from vqalib.training.optimisers import Optimisers
 from vqalib.training.train import ready
 
@@ -40,7 +41,7 @@ def seconds_a_run(method_name: str, config: dict[str, Any], task: Task, store: I
     )
     times = []
     for step in range(6 if optimisers.by_group else 0):
-        rows = np.random.default_rng(step).permutation(len(examples))[: settings.batch_size]
+        rows = epoch_order(examples, settings, 0, step)[: settings.batch_size]
         method.progress, started = step / 6, time.monotonic()
         with autocast(store.device, uses_bf16(settings.precision, store.device)):
             losses = method.update(examples.batch(rows), optimisers)

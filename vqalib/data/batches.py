@@ -1,6 +1,6 @@
 """Batches of tensors. Shapes use B questions, T words, R regions, D features and A answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,25 @@ from torch import Tensor
 from vqalib.data.prepared import Dataset
 from vqalib.data.task import Task
 from vqalib.data.text import PAD
+
+
+@dataclass
+class Distinct:
+    """A batch's images, each of them once, so that a model need not project one twice."""
+
+    features: Tensor  # [images, R, D]
+    index: Tensor  # [B] each question's image
+    probe: Tensor | None = None  # [B, R] added to every component of a region
+
+    def __post_init__(self) -> None:
+        repeated = self.features.index_select(0, self.index)
+        self.repeated = repeated if self.probe is None else repeated.add_(self.probe[..., None])
+        self.version = None if repeated.is_inference() else self.repeated._version
+
+    def stands_for(self, features: Tensor) -> bool:
+        """Not any more, once a method has replaced the batch's features or changed them."""
+        tracked = features is self.repeated and self.version is not None
+        return tracked and features._version == self.version
 
 
 @dataclass
@@ -23,6 +42,13 @@ class Inputs:
     streams: dict[str, Tensor] = field(default_factory=dict)  # other arrays, such as sound
     # [B, T] added to every component of a word's vector. Its gradient is the word's contribution.
     word_probe: Tensor | None = None
+    distinct: Distinct | None = None  # only ever a short cut: `features` always holds it all
+
+    def short_cut(self) -> Distinct | None:
+        return self.distinct if self.distinct and self.distinct.stands_for(self.features) else None
+
+    def with_images(self, distinct: Distinct) -> "Inputs":
+        return replace(self, features=distinct.repeated, distinct=distinct)
 
 
 @dataclass
@@ -45,8 +71,10 @@ def send(array: np.ndarray, device: torch.device) -> Tensor:
 class ImageStore:
     """A dataset's arrays: on the GPU if they fit, otherwise read from disk batch by batch."""
 
-    def __init__(self, data: Dataset, device: torch.device) -> None:
+    def __init__(self, data: Dataset, device: torch.device, grouped: bool = False) -> None:
         self.data, self.device = data, device
+        # On a CPU, wide features are most of the work. A GPU would rather have fixed shapes.
+        self.finds_repeats = grouped or (device.type == "cpu" and data.feature_size >= 512)
         self.region_counts = data.images["regions"].to_numpy(np.int64)
         self.resident: dict[str, Tensor] = {}
         size = sum(array.nbytes for array in data.arrays.values())
@@ -60,19 +88,24 @@ class ImageStore:
                 tensor[start : start + 1024] = torch.from_numpy(array[start : start + 1024].copy())
             self.resident[name] = tensor
 
+    def read(self, name: str, images: np.ndarray) -> Tensor:
+        if self.resident:
+            return self.resident[name][send(images, self.device)].float()
+        return send(self.data.arrays[name][images], self.device).float()
+
     def inputs(self, tokens: np.ndarray, images: np.ndarray) -> Inputs:
         """Pair questions [B, T] with the images at rows [B] of the arrays."""
-        if self.resident:
-            rows = send(images, self.device)
-            found = {name: tensor[rows].float() for name, tensor in self.resident.items()}
-        else:
-            arrays = self.data.arrays.items()
-            found = {name: send(array[images], self.device).float() for name, array in arrays}
-        features, boxes = found.pop("features"), found.pop("boxes")
+        distinct = None
+        if self.finds_repeats:
+            rows, index = np.unique(images, return_inverse=True)
+            distinct = Distinct(self.read("features", rows), send(index, self.device))
+        features = distinct.repeated if distinct else self.read("features", images)
+        streams = {name: self.read(name, images) for name in self.data.arrays if name != "features"}
         present = np.arange(features.shape[1]) < self.region_counts[images, None]
         longest = max(1, (tokens != PAD).sum(axis=1).max())
-        tokens = np.ascontiguousarray(tokens[:, :longest])
-        return Inputs(send(tokens, self.device), features, boxes, send(present, self.device), found)
+        words = send(np.ascontiguousarray(tokens[:, :longest]), self.device)
+        boxes, mask = streams.pop("boxes"), send(present, self.device)
+        return Inputs(words, features, boxes, mask, streams, distinct=distinct)
 
 
 class Examples:

@@ -25,6 +25,8 @@ def with_probe(inputs: Inputs, words: bool) -> tuple[Inputs, Tensor]:
     probe = torch.zeros_like(like, dtype=torch.float, requires_grad=True)
     if words:
         return replace(inputs, word_probe=probe), probe
+    if images := inputs.short_cut():
+        return inputs.with_images(replace(images, probe=probe)), probe
     return replace(inputs, features=inputs.features + probe[..., None]), probe
 
 

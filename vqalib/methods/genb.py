@@ -82,16 +82,14 @@ class GenB(Method):
 
     def imagine(self, inputs: Inputs) -> Inputs:
         """The same questions about invented images. Of the real ones, only a mean size remains."""
-        features = self.generator(inputs.features)
+        images = inputs.short_cut()  # questions about one real image share one invented image
+        features = self.generator(images.features if images else inputs.features)
         if share := self.settings.invented_size:
             real_size = inputs.features.abs().sum() / inputs.region_mask.sum().clamp(min=1)
             features = share * real_size * F.normalize(features, p=1, dim=-1)
-        return replace(
-            inputs,
-            features=features,
-            boxes=torch.zeros_like(inputs.boxes),
-            region_mask=torch.ones_like(inputs.region_mask),
-        )
+        boxes, everywhere = torch.zeros_like(inputs.boxes), torch.ones_like(inputs.region_mask)
+        blank = replace(inputs, features=features, boxes=boxes, region_mask=everywhere)
+        return blank.with_images(replace(images, features=features)) if images else blank
 
     def update(self, batch: Batch, step: Step) -> dict[str, Tensor]:
         output = self.model(batch.inputs)

@@ -12,7 +12,7 @@ from vqalib.data.task import Task
 from vqalib.data.text import PAD, Vocabulary, words_of
 from vqalib.errors import VqalibError
 from vqalib.models.backbone import Backbone, ModelSettings, Output
-from vqalib.models.layers import Dropout, NormedLinear, attend, dense, masked_softmax
+from vqalib.models.layers import Dropout, NormedLinear, attend, dense, each_region, masked_softmax
 from vqalib.models.question import QuestionEncoder, WordVectors
 
 SLOTS = 14  # the paper pads every question to this length
@@ -114,7 +114,7 @@ class Decomposed(Backbone):
         mask = torch.ones_like(mask) if self.without == "mask" else mask
 
         # Module 3. The object says where to look.
-        keys, query = self.region_key(inputs.features), self.object_key(thing)
+        keys, query = each_region(self.region_key, inputs), self.object_key(thing)
         fit = einsum(keys, query, "b r w, b w -> b r") * keys.shape[-1] ** -0.5
         attention = masked_softmax(fit, inputs.region_mask)
         seen = self.region_value(attend(attention, inputs.features))

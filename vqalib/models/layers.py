@@ -1,8 +1,12 @@
 """The small parts that all backbones are made of."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from vqalib.data.batches import Inputs
 
 
 class NormedLinear(nn.Linear):
@@ -33,9 +37,21 @@ class Dropout(nn.Dropout):
         return x * chance.ge_(2**16 * (self.p - 0.5)).div_(1 - self.p).to(x.dtype)
 
 
-def dense(inputs: int, outputs: int) -> nn.Module:
+def dense(inputs: int, outputs: int) -> nn.Sequential:
     """The papers' "FC" block."""
     return nn.Sequential(NormedLinear(inputs, outputs), nn.ReLU())
+
+
+def each_region(block: nn.Sequential, inputs: Inputs) -> Tensor:
+    """`block(inputs.features)` for a `dense` block, computed once for each distinct image."""
+    if (images := inputs.short_cut()) is None:
+        return block(inputs.features)
+    linear: Any = block[0]
+    if images.probe is None:
+        return linear(images.features).relu_().index_select(0, images.index)
+    # W (v + p) = W v + p W 1, so the probe's gradient never passes through the wide features.
+    projected = linear(images.features).index_select(0, images.index)
+    return projected.addcmul_(images.probe[..., None], linear.matrix().sum(1)).relu_()
 
 
 def classifier(width: int, answers: int, output_bias: float) -> nn.Module:

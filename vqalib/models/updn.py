@@ -5,7 +5,15 @@ from einops import rearrange
 from vqalib.data.batches import Inputs
 from vqalib.data.task import Task
 from vqalib.models.backbone import Backbone, ModelSettings, Output
-from vqalib.models.layers import Dropout, NormedLinear, attend, classifier, dense, masked_softmax
+from vqalib.models.layers import (
+    Dropout,
+    NormedLinear,
+    attend,
+    classifier,
+    dense,
+    each_region,
+    masked_softmax,
+)
 from vqalib.models.question import QuestionEncoder
 
 
@@ -26,7 +34,7 @@ class UpDn(Backbone):
         question = self.read(inputs.tokens, inputs.word_probe)  # [B, width]
 
         # Where to look: score each region against the question.
-        keys = self.dropout(self.region_key(inputs.features))  # [B, R, width]
+        keys = self.dropout(each_region(self.region_key, inputs))  # [B, R, width]
         query = self.question_key(question) * self.score.matrix()  # [B, width]
         scores = rearrange(keys @ query[..., None], "b r 1 -> b r") + self.score.bias
         attention = masked_softmax(scores, inputs.region_mask)  # [B, R]

@@ -21,7 +21,8 @@ def answer_bars(ax: Axes, answers: Sequence[str], series: Mapping[str, ArrayLike
     for i, (label, heights) in enumerate(series.items()):
         places = np.arange(len(answers)) + (i + 0.5) * width - 0.4
         ax.bar(places, heights, width, label=label, color=color(label))
-    ax.set_xticks(range(len(answers)), answers, rotation=30, ha="right", parse_math=False)
+    ax.set_xticks(range(len(answers)), answers, rotation=30, parse_math=False)
+    plt.setp(ax.get_xticklabels(), ha="right", rotation_mode="anchor")
     ax.grid(axis="x", visible=False)
 
 
@@ -97,6 +98,9 @@ def trade_off(rows: pd.DataFrame) -> Figure:
             ax=ax,
             legend=ax is axes[1],
         )
+        if len(reference := rows[rows["label"] == "baseline"]):
+            ax.axvline(reference[x].mean(), color="0.6", lw=0.8, ls=":")
+            ax.axhline(reference[y].mean(), color="0.6", lw=0.8, ls=":")
         ax.set(xlabel=f"{x} (%)", ylabel=f"{y} ({'%' if y == 'test' else 'points'})")
     place = {"bbox_to_anchor": (1, 1), "fontsize": 8}
     sns.move_legend(axes[1], "upper left", frameon=False, title=None, **place)

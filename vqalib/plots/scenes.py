@@ -50,10 +50,11 @@ def scene(
         left, top, right, bottom = data.arrays["boxes"][row, region].astype(float)
         weight, box = weights[region], ((left, top), right - left, bottom - top)
         if hidden is not None and np.asarray(hidden)[region]:
-            ax.add_patch(Rectangle(*box, facecolor="0.3", alpha=0.93 if picture else 0.3, lw=0))
-        elif named:
+            ax.add_patch(Rectangle(*box, facecolor="0.3", alpha=0.8 if picture else 0.3, lw=0))
+        if named:
             ax.add_patch(Rectangle(*box, fill=False, edgecolor="0.35", lw=0.7))
             backing = {"facecolor": "white", "alpha": 0.75, "pad": 0.6, "lw": 0}
+            name = name.replace(" ", "\n") if len(name) > 11 else name
             ax.text(left + 0.01, top + 0.01, name, size=6.5, va="top", bbox=backing, clip_on=True)
         if weight >= 0.05:
             ax.add_patch(Rectangle(*box, fill=False, edgecolor="crimson", lw=0.5 + 4 * weight))

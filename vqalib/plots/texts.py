@@ -13,5 +13,7 @@ def word_weights(ax: Axes, words: Sequence[str], rows: Mapping[str, ArrayLike]) 
     weights = np.array([np.asarray(row)[: len(words)] for row in rows.values()])
     style = {"annot": True, "fmt": ".2f", "annot_kws": {"size": 7}, "cmap": "RdPu", "cbar": False}
     sns.heatmap(weights, vmin=0, vmax=1, yticklabels=list(rows), ax=ax, **style)
-    ax.set_xticks(np.arange(len(words)) + 0.5, words, rotation=30, ha="right", parse_math=False)
+    ax.set_xticks(
+        np.arange(len(words)) + 0.5, words, rotation=0 if len(words) < 7 else 45, parse_math=False
+    )
     ax.tick_params(axis="y", rotation=0)

@@ -31,6 +31,8 @@ class TrainSettings:
     schedule: Literal["constant", "triangle", "rubi", "mccd", "stg"] = "constant"
     clip: Weight = 0.25  # the largest norm of a gradient; 0 turns clipping off
     precision: Literal["auto", "float32", "bf16"] = "auto"  # auto is bf16 on a GPU that has it
+    group_by_image: bool = False  # an image's questions share a batch, and its projection
+    compile: bool = False  # torch.compile the model for training
     min_answer_count: Count = 9  # training questions that an answer needs to be a candidate
 
 

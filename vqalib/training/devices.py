@@ -1,11 +1,15 @@
-"""Choose the device and the precision."""
+"""Choose the device, the precision, and whether to compile."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
+from torch import nn
+from torch._functorch import config as functorch_config
 
 from vqalib.errors import VqalibError
+from vqalib.models.backbone import Backbone
+from vqalib.models.question import QuestionEncoder
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -30,6 +34,24 @@ def autocast(device: torch.device, bf16: bool) -> AbstractContextManager[object]
         return nullcontext()
     # Cached bf16 copies of the weights would go stale in a method that steps twice on a batch.
     return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
+
+
+@contextmanager
+def compiled(method: nn.Module, wanted: bool) -> Iterator[None]:
+    """Compile the method's backbones. The question encoder stays as it is: on a GPU it is one
+    call to cuDNN already, and on a CPU its shapes change with every batch."""
+    if not wanted:
+        yield
+        return
+    for part in method.modules():
+        if isinstance(part, QuestionEncoder):
+            part.forward = torch.compiler.disable(part.forward)  # type: ignore[method-assign]
+            part.each_word = torch.compiler.disable(part.each_word)  # type: ignore[method-assign]
+        elif isinstance(part, Backbone):
+            part.compile()
+    # CSS goes back through a graph twice, so the first pass may not give its buffers away.
+    with functorch_config.patch(donated_buffer=False):
+        yield
 
 
 @contextmanager

@@ -131,6 +131,12 @@ def explanation_rewards(run: Run, questions: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rewards, asked.index)
 
 
+def own_reward(run: Run, predictions: pd.DataFrame) -> float:
+    """The mean reward of the explanations that the run itself wrote."""
+    written = [[text] for text in predictions["predicted_explanation"]]
+    return explanation_rewards(run, predictions.assign(explanations=written))["own scene"].mean()
+
+
 def diagnose(run: Run, split: str = "test") -> dict[str, float]:
     """Every diagnostic for which the dataset has the labels. docs/methods.md defines them."""
     if run.config["method"] in ("inverse_prior", "s3c", "post_hoc"):

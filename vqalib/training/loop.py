@@ -12,12 +12,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from vqalib.data.batches import LabelledExamples
+from vqalib.data.batches import Examples, LabelledExamples
 from vqalib.errors import VqalibError
 from vqalib.methods import Method
 from vqalib.training import checkpoint
 from vqalib.training.config import TrainSettings
-from vqalib.training.devices import autocast, uses_bf16
+from vqalib.training.devices import autocast, compiled, uses_bf16
 from vqalib.training.optimisers import Optimisers
 from vqalib.training.progress import Progress
 from vqalib.training.team import Team
@@ -57,12 +57,14 @@ def fit(
 
     first, losses, next_save = state["step"], [], 0.0
     method.train()
-    with closing(Progress(title, total, first, quiet)) as progress:
+    with (
+        closing(Progress(title, total, first, quiet)) as progress,
+        compiled(method, settings.compile),
+    ):
         for step in range(first, total):
             epoch, position = divmod(step, per_epoch)
             if position == 0 or step == first:
-                # The order depends on seed and epoch alone, so a resumed run can draw it again.
-                order = np.random.default_rng([seed, epoch]).permutation(len(examples))
+                order = epoch_order(examples, settings, seed, epoch)
                 batches = np.array_split(order, per_epoch)  # even sizes: no tiny last batch
 
             optimisers.set_rate(epoch, (step + 0.5) / planned)
@@ -93,6 +95,16 @@ def fit(
                 name, value = next(iter(means.items()))
                 progress.show(done, f"epoch {epoch + 1} of {settings.epochs}, {name} {value:.2f}")
     return state["history"]
+
+
+def epoch_order(examples: Examples, settings: TrainSettings, seed: int, epoch: int) -> np.ndarray:
+    """It depends on seed and epoch alone, so a resumed run can draw it again."""
+    rng = np.random.default_rng([seed, epoch])
+    order = rng.permutation(len(examples))
+    if not settings.group_by_image:
+        return order
+    places = rng.permutation(examples.images.max() + 1)  # of each image in this epoch
+    return order[places[examples.images[order]].argsort(kind="stable")]
 
 
 def review(

@@ -35,7 +35,7 @@ class Team:
         """This process's part of a batch. The batch keeps its size, however many share it."""
         if len(rows) < self.size:
             raise VqalibError(f"{self.size} processes cannot share a batch of {len(rows)}.")
-        mine = rows[self.rank :: self.size]
+        mine = np.array_split(rows, self.size)[self.rank]
         self.weight = len(mine) * self.size / len(rows)
         return mine
 

@@ -105,7 +105,7 @@ def carry_out(
     if team.leads:
         method.task.save(folder / "task.json")
 
-    store = ImageStore(data, team.device)
+    store = ImageStore(data, team.device, settings.group_by_image)
     splits = {name: data.split(name) for name in data.splits}
     tokens = {name: method.tokenize(list(part["question"])) for name, part in splits.items()}
 

@@ -1,0 +1,208 @@
+"""Whole training steps and prediction at the `paper` size, on random data shaped like VQA-CP v2.
+
+`make bench`, or `python -m tests.benchmarks.steps [METHOD ...] [--device cuda] [--compile]`.
+"""
+
+import argparse
+import math
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
+
+from tests.benchmarks.reference import make_plain
+from vqalib.data.batches import ImageStore, LabelledExamples
+from vqalib.data.prepared import Contents
+from vqalib.data.task import Task
+from vqalib.data.writing import write_dataset
+from vqalib.hub import load, transformers
+from vqalib.methods import METHODS
+from vqalib.settings import fill
+from vqalib.training.config import TrainSettings, resolve
+from vqalib.training.devices import autocast, compiled, pick_device, uses_bf16
+from vqalib.training.loop import epoch_order
+from vqalib.training.optimisers import Optimisers
+from vqalib.training.train import ready
+
+EPOCH, ANSWERS, WORDS = 438_183, 2274, 15_000
+COLUMNS = ["method", "batch", "plain step", "step", "floor", "step grouped", "floor grouped"]
+COLUMNS += ["plain predict", "predict", "epoch"]
+DATASETS = {}
+
+
+def random_dataset(folder, questions, shapes, answers):
+    """3.6 questions an image, and 6 words a question: one of 65 openings, then any words."""
+    rng, images = np.random.default_rng(0), round(questions / 3.6)
+    kinds = rng.zipf(1.3, questions) % 65
+    openings = [" ".join(f"t{k // n}" for n in (16, 4, 1)[: 2 + k % 2]) for k in range(65)]
+    tails = [" ".join(f"w{w}" for w in rng.zipf(1.15, 1 + rng.poisson(2.5)) % WORDS) for _ in kinds]
+    names = ["yes", "no", *(f"a{i}" for i in range(answers - 2))]
+    table = pd.DataFrame(
+        {
+            "split": ["val", "test", *["train"] * (questions - 2)],
+            "question_id": range(questions),
+            "image_id": np.arange(questions) % images,
+            "question": [f"{openings[k]} {tail}" for k, tail in zip(kinds, tails, strict=True)],
+            "question_type": [openings[k] for k in kinds],
+            "answer_type": "other",
+            "answers": [[names[i % answers]] * 10 for i in range(questions)],
+            "explanation": "there is a man who holds a red umbrella",
+        }
+    )
+    arrays = {name: rng.random((images, *shape), np.float32) for name, shape in shapes.items()}
+    regions = shapes["features"][0]
+    arrays["boxes"] = np.zeros((images, regions, 4))
+    listed = pd.DataFrame({"image_id": range(images), "regions": regions, "labels": [[]] * images})
+    data = write_dataset(
+        folder, Contents(table, listed, arrays), {"name": "random", "version": "0"}
+    )
+    task = Task.of(data, 1)
+    unseen = [f"unseen{i}" for i in range(WORDS - len(task.words))]  # the full vocabulary
+    return data, replace(task, words=task.words + unseen)
+
+
+def seconds(action, device, repeats):
+    """The median time of `action(i)`, after a round to warm up."""
+    calls, times = 20 if device.type == "cuda" else 1, []
+    for round_ in range(-1, repeats):
+        started = time.perf_counter()
+        for i in range(calls):
+            action((round_ + 1) * calls + i)
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        times.append((time.perf_counter() - started) / calls)
+    return statistics.median(times[1:])
+
+
+def product_rate(device, bf16):
+    left, right = (torch.rand(shape, device=device) for shape in ((8192, 2048), (2048, 1024)))
+    left, right = (x.bfloat16() if bf16 else x for x in (left, right))
+    return 2 * 8192 * 2048 * 1024 / seconds(lambda _: left @ right, device, 7)
+
+
+class Operations(TorchDispatchMode):
+    """Counts those of the matrix products. PyTorch's own counter forbids CSS's `autograd.grad`."""
+
+    total = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if count := flop_registry.get(function.overloadpacket):
+            self.total += count(*args, **(kwargs or {}), out_val=result)
+        return result
+
+
+class Loop:
+    def __init__(self, name, data, task, device, plain=False, **given):
+        torch.manual_seed(0)
+        config = resolve(data, METHODS[name], None, "paper", 0, given)
+        self.method = ready(METHODS[name], config, data, task).to(device)
+        self.method.progress, self.device = 1, device
+        self.settings = fill(TrainSettings, config["settings"])
+        self.kinds = 1 + hasattr(self.method.settings, "word_share")  # CSS has two kinds of step
+        self.optimisers = Optimisers(self.method, self.settings)
+        store, train = ImageStore(data, device, self.settings.group_by_image), data.split("train")
+        self.is_plain = plain and make_plain(self.method)
+        store.finds_repeats &= not plain
+        tokens = self.method.tokenize(list(train["question"]))
+        self.examples = LabelledExamples(train, tokens, store, task)
+        order, size = epoch_order(self.examples, self.settings, 0, 0), self.settings.batch_size
+        self.batches = order[: len(order) // size * size].reshape(-1, size)
+        self.by_image = self.examples.images.argsort()[:size]  # as the official files are ordered
+
+    def step(self, i):
+        if self.kinds == 2:
+            self.method.settings = replace(self.method.settings, word_share=i % 2)
+        with autocast(self.device, uses_bf16(self.settings.precision, self.device)):
+            self.method.update(
+                self.examples.batch(self.batches[i % len(self.batches)]), self.optimisers
+            )
+
+    def round(self, i):
+        for kind in range(self.kinds):
+            self.step(self.kinds * i + kind)
+
+    def time(self, repeats):
+        with compiled(self.method.train(), self.settings.compile):
+            return seconds(self.round, self.device, repeats) / self.kinds
+
+    def operations(self):
+        with Operations() as counter:
+            self.round(0)
+        return counter.total / self.kinds
+
+    def predict(self, _):
+        with torch.no_grad():
+            self.method.eval().predict(self.examples.inputs(self.by_image))
+
+
+def measure(name, scratch, device, rate, options):
+    shapes, given = {"features": (36, 2048)}, {"compile": options.compile}
+    if name == "mccd":  # at the published size, with random weights
+        shapes = {"features": (60, 512), "audio": (60, 128)}
+        given["pretrained"] = full_size_visualbert(scratch / "visualbert")
+    elif name in ("s3c", "post_hoc"):
+        shapes = {"features": (1, 512)}
+    key = str(shapes)
+    if key not in DATASETS:
+        answers = 42 if name == "mccd" else ANSWERS
+        DATASETS[key] = random_dataset(scratch / str(len(DATASETS)), 6000, shapes, answers)
+
+    row = {"method": name}
+    for column, settings in (("", {}), (" grouped", {"group_by_image": True})):
+        loop = Loop(name, *DATASETS[key], device, **given, **settings)
+        if not loop.optimisers.by_group:
+            break
+        row[f"step{column}"] = loop.time(options.repeats)
+        row[f"floor{column}"] = loop.operations() / rate
+        if shapes["features"][1] != 2048 or name == "question_only":
+            break
+    row["predict"] = seconds(loop.predict, device, options.repeats)
+    row["batch"] = loop.settings.batch_size
+    if "step grouped" in row and (plain := Loop(name, *DATASETS[key], device, plain=True)).is_plain:
+        row["plain step"] = plain.time(options.repeats)
+        row["plain predict"] = seconds(plain.predict, device, options.repeats)
+    if "step" in row:
+        row["epoch"] = row["step"] * math.ceil(EPOCH / row["batch"])
+    return row
+
+
+def full_size_visualbert(folder):
+    config = transformers().VisualBertConfig(visual_embedding_dim=2048)
+    transformers().VisualBertModel(config).save_pretrained(folder)
+    load("AutoTokenizer", "google-bert/bert-base-uncased").save_pretrained(folder)
+    return str(folder)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("methods", nargs="*", default=list(METHODS))
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--compile", action="store_true")
+    options = parser.parse_args()
+    device = pick_device(options.device)
+    rate = product_rate(device, uses_bf16("auto", device))
+    print(f"{device}, {torch.get_num_threads()} threads, {rate / 1e9:.0f} GFLOP/s. In seconds:")
+    print("|", " | ".join(COLUMNS), "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in options.methods:
+            row = measure(name, Path(scratch), device, rate, options)
+            cells = (row.get(column, "") for column in COLUMNS)
+            print(
+                "|",
+                " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells),
+                "|",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
