@@ -87,6 +87,15 @@ def test_the_training_prior_blind_run_other_model_and_vqa_ce(files):
     }
 
 
+def test_wordy_answers_do_not_change_the_lean(files):
+    annotations = files.annotations("a.json", TRUTH)
+    for answers, lean in ((TRUTH, 0), (PRIOR, 32.5)):
+        wordy = files.predictions("p.json", [f"I think it is {answer}." for answer in answers])
+        found = audit(annotations, wordy).findings
+        assert (found["accuracy"]["mean"], found["prior"]["lean"]["mean"]) == (0, lean)
+        assert found["wording"]["points_lost"]["mean"] == 100 - lean
+
+
 def test_missing_answers_stop_it_unless_a_subset_is_asked_for(files):
     pair = files.annotations("a.json", TRUTH), files.predictions("p.json", TRUTH[:150])
     with pytest.raises(VqalibError, match=r"no answer for 50 question ids \('150'"):

@@ -1,11 +1,14 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from experiments import report
 from experiments.studies import SEEDS, STUDIES
+from vqalib.comparison.plan import VQA_METHODS
 from vqalib.evaluation import tables
+from vqalib.training import train
 
 ROOT = Path(__file__).parent.parent
 
@@ -24,9 +27,28 @@ def test_every_run_of_a_study_is_stored(study):
             assert tuple(tables.stored(dataset, [label])["seed"]) == SEEDS
 
 
-def test_the_example_of_a_new_method_trains():
+def test_the_example_of_a_new_method_trains(toy, tmp_path):
     page = (ROOT / "docs" / "methods.md").read_text(encoding="utf-8")
-    names = {"__name__": __name__}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    assert names["run"].config["settings"]["amount"] == 0.8
-    assert len(names["run"].history) == 1
+    (tmp_path / "my_loss.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    run = train(toy, str(tmp_path / "my_loss.py"), amount=0.8, preset="quick", quiet=True)
+    assert (run.config["method"], run.config["settings"]["amount"]) == ("Discount", 0.8)
+
+
+def test_the_main_table_has_every_method_and_agrees_with_the_studies():
+    main = pd.read_csv(ROOT / "vqalib" / "results" / "main.csv").set_index(["label", "seed"])
+    assert all(list(main.loc[method].index) == [0, 1, 2, 3, 4] for method in VQA_METHODS)
+    studies = tables.stored("vqa2-boxes", VQA_METHODS).set_index(["label", "seed"])
+    assert main["test"][studies.index].tolist() == studies["test"].tolist()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+        text = (page.parent / file if file else page).read_text(encoding="utf-8")
+        titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        assert anchor in [
+            "",
+            *(re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles),
+        ]

@@ -22,15 +22,41 @@ def figures(notebook):
     return [output.metadata.get(mime, {}) for output, mime in shown if mime.startswith("image/")]
 
 
-@each_lesson
-@pytest.mark.parametrize("dataset", ["toy", "vqa2-boxes"])
-def test_a_lesson_runs_to_its_end(path, dataset, tmp_path, request):
-    parameters = {"preset": "quick", "dataset": dataset}
-    if dataset != "toy":
-        parameters["source"] = str(request.getfixturevalue("real_data") / "vqa_v2")
-    done = papermill.execute_notebook(path, tmp_path / "out.ipynb", parameters, progress_bar=False)
+def run(path, folder, **parameters):
+    parameters = {"preset": "quick"} | {key: str(value) for key, value in parameters.items()}
+    done = papermill.execute_notebook(path, folder / "out.ipynb", parameters, progress_bar=False)
     assert len(figures(done)) == len(figures(nbformat.read(path, 4))) > 0
     assert not [output.text for output in outputs(done) if output.get("name") == "stderr"]
+    return " ".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs(done))
+
+
+@each_lesson
+def test_a_lesson_runs_to_its_end(path, tmp_path):
+    run(path, tmp_path, **{"seeds": 1} if "reproduce" in path.name else {})
+
+
+@pytest.mark.parametrize("path", LESSONS[:5], ids=lambda path: path.stem)
+def test_a_lesson_runs_on_real_questions(path, tmp_path, real_data):
+    run(path, tmp_path, dataset="vqa2-boxes", source=real_data / "vqa_v2")
+
+
+def test_lesson_6_audits_real_predictions(tmp_path, real_data):
+    folder = real_data / "music_avqa"
+    files = {
+        "annotations": folder / "avqa-test.json",
+        "predictions": folder / "tspm_predictions.json",
+    }
+    printed = run(LESSONS[5], tmp_path, host="visualbert", **files)
+    assert all(figure in printed for figure in ("51.02", "76.79", "79.32", "71.59"))
+
+
+def test_notebook_9_audits_a_file(tmp_path, real_data):
+    folder = real_data / "vlm_predictions"
+    files = {name: folder / f"{name}.json" for name in ("annotations", "questions")}
+    printed = run(
+        LESSONS[8], tmp_path, predictions=folder / "qwen2_vl_2b.json", out=tmp_path, **files
+    )
+    assert "80.12" in printed and (tmp_path / "report.html").exists()
 
 
 @each_lesson

@@ -232,6 +232,7 @@ def ratings(sheets: Annotated[list[Path], Argument(help="One filled sheet a rate
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not all can show ±
     try:
         app(prog_name="vqalib")
     except (VqalibError, OSError) as error:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vqalib.audit.intervals import difference, share
+from vqalib.audit.wording import gives_answer
 from vqalib.data.answers import normalise
 from vqalib.evaluation.accuracy import question_scores
 
@@ -42,13 +43,15 @@ class Findings:
 
     def prior(self) -> dict[str, Any]:
         table = self.table
-        favourite = table["prior_answer"].map(normalise)
-        gives, is_right = (table[c].map(normalise) == favourite for c in ("prediction", "answer"))
+        is_right = table["answer"].map(normalise) == table["prior_answer"].map(normalise)
+        known = {normalise(answer) for answer in table["answer"].unique()}
+        asked = table[["prediction", "prior_answer", "answer_type"]].itertuples(index=False)
+        gives = pd.Series([gives_answer(said, prior, kind, known) for said, prior, kind in asked])
         return {
             "accuracy_of_the_prior": self.mean(question_scores(table, table["prior_answer"])),
             "prior_is_right": self.mean(is_right),
             "model_gives_it": self.mean(gives),
-            "then_wrong": self.mean(table["score"] == 0, gives),
+            "then_wrong": self.mean(table["lenient_score"] == 0, gives),
             "accuracy_where_it_is_right": self.mean(table["score"], is_right),
             "accuracy_where_it_is_wrong": self.mean(table["score"], ~is_right),
             # Above 0, the model says the favourite more often than the truth does.

@@ -22,7 +22,7 @@ PRIOR_ROWS = {
     "accuracy_of_the_prior": "accuracy of always giving it",
     "prior_is_right": "it is the majority answer",
     "model_gives_it": "the model gives it",
-    "then_wrong": "… and is then wrong",
+    "then_wrong": "and is then wrong",
     "accuracy_where_it_is_right": "accuracy where it is right",
     "accuracy_where_it_is_wrong": "accuracy where it is not",
 }

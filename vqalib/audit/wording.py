@@ -1,6 +1,7 @@
 """What a wordy answer would earn if a person read it: "There are two dogs" means 2."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from vqalib.data.answers import RULES, normalise
@@ -25,6 +26,14 @@ def lenient_score(row: Any) -> float:
     credit = RULES[getattr(row, "rule", "vqa")].credit
     credits = (credit(answers.count(answer), len(answers)) for answer in {*said, " ".join(words)})
     return max(row.score, *credits)
+
+
+def gives_answer(prediction: str, answer: str, answer_type: str, known: Collection[str]) -> bool:
+    """A sentence gives the answer that it holds, unless it is a `known` answer of its own."""
+    plain, wanted = normalise(prediction), normalise(answer)
+    if plain == wanted or plain in known or EVASION.search(prediction):
+        return plain == wanted
+    return wanted in answers_within(plain.split(), [wanted], answer_type)
 
 
 def answers_within(words: list[str], answers: list[str], answer_type: str) -> set[str]:
