@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import pandas as pd
 
-from data_recipes.features import BOTTOM_UP, FeatureSettings, find_regions, with_regions
+from data_recipes.features import FeatureSettings, find_regions, with_regions
 from data_recipes.glove import GLOVE, with_glove
 from data_recipes.sources import Official, locate
 from data_recipes.tables import with_val
@@ -27,10 +27,10 @@ def benchmark_inputs(
     files: Mapping[str, Official],
     settings: BenchmarkSettings,
     source: Path | None,
-    features: Official | None = BOTTOM_UP,
+    images: str = "coco",
 ) -> dict[str, Any]:
     found = locate({**files, **({"glove": GLOVE} if settings.glove else {})}, source)
-    return {**found, "regions": find_regions(settings, source, features)}
+    return {**found, "regions": find_regions(settings, source, images)}
 
 
 def assemble(

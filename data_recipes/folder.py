@@ -52,18 +52,26 @@ def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
             f"{source} needs one questions.csv, .tsv, .json or .jsonl, and has {found}."
         )
     files = {f.path.relative_to(source).as_posix(): f for f in search(source, PHOTOGRAPHS)}
+    named = set(read_questions(tables[0], list(files))["image_id"])
+    used = {
+        name: file for name, file in files.items() if name in named
+    }  # no other changes the data
     return {
         "table": Found(tables[0]),
-        "regions": Photographs(files, settings.encoder, settings.grid),
+        "regions": Photographs(used, settings.encoder, settings.grid),
     }
+
+
+def read_questions(path: Path, files: list[str]) -> pd.DataFrame:
+    records = read_records(path, header="image,question,answer")
+    rows = [read_row(record, f"{path}: row {n}") for n, record in enumerate(records, start=1)]
+    questions = pd.DataFrame(rows).reset_index(names="question_id").assign(rule="exact")
+    return questions.assign(image_id=match_images(questions["image_id"], files, path.parent))
 
 
 def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:
     path, photographs = files["table"].path, files["regions"].files
-    records = read_records(path, header="image,question,answer")
-    rows = [read_row(record, f"{path}: row {n}") for n, record in enumerate(records, start=1)]
-    questions = pd.DataFrame(rows).reset_index(names="question_id").assign(rule="exact")
-    questions["image_id"] = match_images(questions["image_id"], list(photographs), path.parent)
+    questions = read_questions(path, list(photographs))
     questions = keep_present(questions, photographs, settings.drop_missing, "files")
     questions["answers"] = one_spelling(questions["answers"])
 
@@ -109,7 +117,10 @@ def read_answers(given: Any, where: str) -> list[str]:
     if isinstance(given, str):
         try:
             listed = given.strip().startswith("[")
-            given = ast.literal_eval(given.strip()) if listed else re.split("[|;]", given)
+            spaced = re.sub(
+                r"""(?<=[^\s,\[:{]['"])\s+(?=['"])""", ", ", given
+            )  # NumPy has no commas
+            given = ast.literal_eval(spaced.strip()) if listed else re.split("[|;]", given)
         except (ValueError, SyntaxError) as error:
             raise VqalibError(f'{where}: write its answers like ["red", "pink"].') from error
     given = given if isinstance(given, list) else [given]

@@ -28,7 +28,7 @@ FILES = {
 
 
 def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
-    return benchmark_inputs(FILES, settings, source, features=None)
+    return benchmark_inputs(FILES, settings, source, images="gqa")
 
 
 def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:

@@ -38,8 +38,10 @@ class Settings:
 
 def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
     # The official repository has an older `json` folder too, whose test split has conflicts.
-    updated = next(source.glob("**/json_update"), None) if source else None
-    splits = locate(FILES, updated or source)
+    updated = [
+        f.path.parent for f in search(source, r"avqa-test\.json") if holder(f) == "json_update"
+    ]
+    splits = locate(FILES, updated[0] if updated else source)
     robust = search(source, r"avqa-test-(head|tail)\.json")
     files: dict[str, Any] = {**splits, **{file.name[10:14].lower(): file for file in robust}}
     if ("head" in files) != ("tail" in files):
@@ -66,6 +68,8 @@ def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:
     for name in (name for name in ("train", "val", "test", "head", "tail") if name in files):
         table = read_table(files[name], None, fields, music_row)
         table = table[~table.pop("unscored")]
+        if name in FILES and not table["question_id"].is_unique:
+            raise VqalibError(f"{files[name]} repeats question ids. Use the files of json_update.")
         tables[name] = table.assign(split=name, answer=table["answers"].str[0])
     test = tables["test"]
     test["subset"] = head_or_tail(test["group"], test["answer"])
@@ -100,8 +104,9 @@ def read_clips(files: list[Found], every: int) -> np.ndarray:
     for file in files:
         with reading(file):
             clip = np.load(io.BytesIO(file.read()), allow_pickle=False)
-            if clip.ndim != 2 or not len(clip) or (clips and clip.shape[1] != clips[0].shape[1]):
-                raise ValueError(f"its shape is {clip.shape}")
+            size = clips[0].shape[1] if clips else clip.shape[-1]
+            if clip.shape[1:] != (size,) or not 0 < len(clip) <= SECONDS + 2:
+                raise ValueError(f"its shape is {clip.shape}, not one row a second for a minute")
         seconds = np.arange(0, SECONDS, every).clip(max=len(clip) - 1)
         clips.append(half_precision(clip[seconds], f"features in {file}"))
     return np.stack(clips)

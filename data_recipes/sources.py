@@ -33,7 +33,12 @@ def find(file: Official, source: Path | None) -> Found | None:
     for folder in filter(None, (source, downloads)):
         # Unzipping often adds a folder or two.
         for pattern in ("", "*/", "*/*/"):
-            for name in (file.name, file.archive):
+            for name in (
+                file.name,
+                file.archive,
+                f"{file.name}.zip",
+                f"{Path(file.name).stem}.zip",
+            ):
                 for path in sorted(folder.glob(pattern + name)):
                     return within(file, path)
     if file.optional:

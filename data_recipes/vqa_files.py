@@ -59,6 +59,8 @@ def check_ids(table: pd.DataFrame, file: Found, version: str) -> None:
             f"{file} is not from {version}: question {odd['question_id'].iloc[0]} does not belong "
             f"to image {odd['image_id'].iloc[0]}." + (f" Its ids are {like[0]}'s." if like else "")
         )
+    if version == "OK-VQA" and (ids % 10 < 3).mean() > 0.5:  # its own ids nearly all end in 5
+        raise VqalibError(f"{file} is from VQA v1, whose files have the same names as OK-VQA's.")
     if len(repeated := ids[ids.duplicated()]):
         raise VqalibError(f"{file} repeats {len(repeated)} question ids, e.g. {repeated.iloc[0]}.")
     table["question_id"], table["image_id"] = ids, images

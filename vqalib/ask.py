@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from data_recipes.features.encoder import Encoder, grid_boxes, open_photograph
+from data_recipes.features.encoder import Encoder, as_rgb, grid_boxes, open_photograph
 from data_recipes.files import Found
 from data_recipes.toy.detector import detect_in_picture
 from vqalib.data.batches import Inputs
@@ -39,9 +39,7 @@ def ask(run: Run | str | Path, image: str | Path | Image.Image, question: str) -
             raise VqalibError(f"There is no file {image}.")
         image = open_photograph(Found(Path(image)))
     # In half precision, as datasets store them.
-    features, boxes = (
-        torch.tensor(x).half().float()[None] for x in regions_of(run, image.convert("RGB"))
-    )
+    features, boxes = (torch.tensor(x).half().float()[None] for x in regions_of(run, as_rgb(image)))
     tokens = torch.from_numpy(run.method.tokenize([question]))
     inputs = Inputs(tokens, features, boxes, torch.ones(features.shape[:2], dtype=torch.bool))
     with torch.no_grad():

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from vqalib.errors import VqalibError
-from vqalib.evaluation.annotations import Files, read_annotations, with_questions
+from vqalib.evaluation.annotations import with_questions
 from vqalib.evaluation.predictions import as_id
 from vqalib.evaluation.protocol import shuffle_images
 from vqalib.hub import load
@@ -20,16 +20,19 @@ LONGEST_SIDE = 512  # pixels
 
 
 def askable(
-    annotations: Files, questions: str | Path | None, images: Collection[str], limit: int, seed: int
+    table: pd.DataFrame,
+    questions: str | Path | None,
+    images: Collection[str],
+    limit: int,
+    seed: int,
 ) -> pd.DataFrame:
     """A random `limit` of the scored questions whose photographs are at hand."""
-    table = read_annotations(annotations)
     table = with_questions(table, Path(questions)) if questions else table
     if not {"question", "image_id"} <= set(table):
         raise VqalibError(
             "To ask a model, we need each question's words and image. Give questions."
         )
-    table["image_id"] = table["image_id"].map(as_id)
+    table = table.assign(image_id=table["image_id"].map(as_id))
     table = table[table["image_id"].isin(set(images)) & ~table["unscored"]]
     table = table.sample(frac=1, random_state=seed).head(limit)
     if table["image_id"].nunique() < 2:

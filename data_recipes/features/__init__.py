@@ -8,7 +8,7 @@ from typing import Annotated
 import pandas as pd
 
 from data_recipes.features.encoder import PHOTOGRAPHS, photograph_reader
-from data_recipes.features.published import find_published, image_key, tsv_reader
+from data_recipes.features.published import find_published, image_key, is_coco, tsv_reader
 from data_recipes.features.store import ARRAYS, Reader, image_table, make_store
 from data_recipes.files import Found, Many, search
 from data_recipes.sources import Official, find
@@ -51,7 +51,9 @@ class Photographs:
     grid: int
 
     def checksum(self) -> str:
-        return fingerprint([Many(self.files.values()).checksum(), self.encoder_key()])
+        return fingerprint(
+            [list(self.files), Many(self.files.values()).checksum(), self.encoder_key()]
+        )
 
     def encoder_key(self) -> str:
         saved = search(Path(self.encoder), ".*") if Path(self.encoder).is_dir() else Many()
@@ -65,9 +67,12 @@ class Photographs:
         return make_store(folder, photograph_reader(chosen, self.encoder, self.grid, parent))
 
 
-def photographs(source: Path | None) -> dict[str, Found]:
-    """COCO's or GQA's photographs under `source`, by image id."""
-    found = search(source, PHOTOGRAPHS, archives=r"(train|val|test)20\d\d|images")
+def photographs(source: Path | None, images: str = "coco") -> dict[str, Found]:
+    """The photographs of "coco" or of "gqa" under `source`, by image id."""
+    archives = r"(train|val|test)20\d\d" if images == "coco" else "images"
+    found = [
+        f for f in search(source, PHOTOGRAPHS, archives) if is_coco(f.name) == (images == "coco")
+    ]
     if not found:
         raise VqalibError(
             f"There are no photographs in {source or 'the source folder, since none was given'}. "
@@ -78,18 +83,18 @@ def photographs(source: Path | None) -> dict[str, Found]:
 
 
 def find_regions(
-    settings: FeatureSettings, source: Path | None, official: Official | None = BOTTOM_UP
+    settings: FeatureSettings, source: Path | None, images: str = "coco"
 ) -> Published | Photographs:
     if settings.encoder:
-        return Photographs(photographs(source), settings.encoder, settings.grid)
-    if found := find_published(source) or (official and find_published(home() / "downloads")):
+        return Photographs(photographs(source, images), settings.encoder, settings.grid)
+    if found := find_published(source, images) or find_published(home() / "downloads", images):
         return Published(*found)
     advice = "Or compute features from the photographs, with --set encoder=facebook/dinov2-small."
-    if official is None:
-        raise VqalibError(f"Put the region features in {source}, unzipped if HDF5. {advice}")
+    if images == "gqa":
+        raise VqalibError(f"Put GQA's object features in {source}, unzipped. {advice}")
     check_space(home(), 44e9, "Downloading and converting the region features")
     try:
-        return Published(tsv_reader, Many(filter(None, [find(official, source)])))
+        return Published(tsv_reader, Many(filter(None, [find(BOTTOM_UP, source)])))
     except VqalibError as error:
         raise VqalibError(f"{error} {advice}") from error
 

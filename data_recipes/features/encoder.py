@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from PIL import Image, ImageOps
 
-from data_recipes.features.store import Reader, Regions, image_table
+from data_recipes.features.store import HEADER, Reader, Regions, image_table
 from data_recipes.files import Found
 from vqalib.errors import VqalibError
 from vqalib.hub import load
@@ -25,10 +25,20 @@ BATCH = 16
 def open_photograph(file: Found) -> Image.Image:
     content = file.read()
     try:
-        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGBA")
+        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise VqalibError(f"{file} is not a picture that can be read, or is cut short.") from error
-    return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+    return as_rgb(upright)
+
+
+def as_rgb(picture: Image.Image) -> Image.Image:
+    """On white where it is transparent. More than 8 bits a pixel are stretched to fill 8."""
+    if picture.mode[0] in "IF":
+        levels = np.asarray(picture, np.float64)
+        stretched = 255 * (levels - levels.min()) / (np.ptp(levels) or 1)
+        picture = Image.fromarray(stretched.astype(np.uint8))
+    white = Image.new("RGBA", picture.size, "white")
+    return Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
 
 
 def grid_boxes(grid: int) -> np.ndarray:
@@ -46,12 +56,21 @@ class Encoder:
         self.model = getattr(model, "vision_model", model)  # CLIP has a text half too
         self.projection = getattr(model, "visual_projection", None)
         self.processor = load("AutoImageProcessor", name)
+        sample = [Image.radial_gradient("L").convert("RGB")]
+        self.side = self.processor(images=sample, return_tensors="pt")["pixel_values"].shape[-1]
+        if not np.allclose(self(sample), self(sample), atol=1e-2):
+            raise VqalibError(
+                f"{name} gives other features each time, as if it hid patches at random."
+            )
 
     @torch.no_grad()
     def __call__(self, pictures: Sequence[Image.Image]) -> np.ndarray:
         """[pictures, grid * grid, D]."""
-        squares = [picture.resize((384, 384)) for picture in pictures]  # or the sides get cropped
-        pixels = self.processor(images=squares, return_tensors="pt")["pixel_values"]
+        # A summary is made in the encoder's own way, which may trim the edges. Regions need them.
+        side = 384 if self.grid == 1 else self.side
+        whole = {} if self.grid == 1 else {"do_resize": False, "do_center_crop": False}
+        squares = [picture.resize((side, side)) for picture in pictures]
+        pixels = self.processor(images=squares, return_tensors="pt", **whole)["pixel_values"]
         output = self.model(pixel_values=pixels.to(self.device))
         if self.grid == 1 and self.projection is not None:
             return self.projection(output.pooler_output)[:, None].cpu().numpy()
@@ -65,20 +84,20 @@ class Encoder:
         return rearrange(pooled, "n d h w -> n (h w) d").cpu().numpy()
 
 
-def encoded_before(stores: Path) -> dict[tuple[str, str], np.ndarray]:
-    """The features in the finished stores of one encoder, by image id and photograph's stamp."""
+def encoded_before(stores: Path, regions: int) -> dict[tuple[str, str], np.ndarray]:
+    """The features in one encoder's stores, finished or not, by image id and photograph's stamp."""
     known: dict[tuple[str, str], np.ndarray] = {}
-    for folder in (path for path in stores.glob("[!.]*") if path.is_dir()):
-        table, features = image_table(folder), np.load(folder / "features.npy", mmap_mode="r")
-        known |= dict(
-            zip(zip(table["image_id"], table["stamp"], strict=True), features, strict=True)
-        )
+    for index in stores.glob("*/images.jsonl"):
+        if len(table := image_table(index.parent)):
+            shape = (len(table), regions, table["size"][0])
+            features = np.memmap(index.with_name("features.npy"), "<f2", "r", HEADER, shape)
+            known |= zip(zip(table["image_id"], table["stamp"], strict=True), features, strict=True)
     return known
 
 
 def photograph_reader(files: Mapping[str, Found], name: str, grid: int, stores: Path) -> Reader:
     def rows(skip: int) -> Iterator[Regions]:
-        known, encoder = encoded_before(stores), cache(lambda: Encoder(name, grid))
+        known, encoder = encoded_before(stores, grid * grid), cache(lambda: Encoder(name, grid))
         left = ((key, file.stamp()) for key, file in islice(files.items(), skip, None))
         with ThreadPoolExecutor(8) as pool:  # a GPU would otherwise wait for the JPEG decoder
             while batch := list(islice(left, BATCH)):

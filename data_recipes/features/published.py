@@ -19,16 +19,19 @@ from data_recipes.files import Found, Many, search
 from vqalib.errors import VqalibError
 
 REGIONS = 36
-TSV = r".*(genome(_36)?|obj36)\.tsv(\.\d+)?"
+COCO_NAME = re.compile(r"(?:COCO_\w+_)?(\d{12})\b")
 INDEX = r"(train|val|test)(2015)?36_imgid2(idx|img)\.pkl"
 PTH = r"(\d+|COCO_\w+\.jpg)\.pth"
 
 
+def is_coco(name: str) -> bool:
+    return bool(COCO_NAME.match(name))
+
+
 def image_key(name: str) -> str:
     """42 for "COCO_val2014_000000000042.jpg" and "000000000042.jpg". GQA's "n42" stays."""
-    stem = name.split(".")[0]
-    coco = re.fullmatch(r"(?:COCO_\w+_)?(\d{12})", stem)
-    return str(int(coco[1])) if coco else stem
+    coco = COCO_NAME.match(name)
+    return str(int(coco[1])) if coco else name.split(".")[0]
 
 
 @contextmanager
@@ -151,19 +154,34 @@ def pth_reader(files: Many) -> Reader:
     return Reader(rows, len(files), REGIONS)
 
 
-def find_published(source: Path | None) -> tuple[Callable[[Many], Reader], Many] | None:
-    """The reader and the files of the first form that `source` holds."""
-    archives = r".*(_36|obj36|imgfeat|rcnn_feature).*|trainval|test2015"
-    names = rf"{TSV}|objects_vocab\.txt|{PTH}"
-    zipped, loose = search(source, names, archives), search(source, rf"{INDEX}|.*\.(hdf5|h5|json)")
-    for reader, main, beside in (
-        (tsv_reader, TSV, r"objects_vocab\.txt"),
-        (pair_reader, r"(train|val|test)(2015)?36\.hdf5", INDEX),
+VOCABULARY, PAIR = r"objects_vocab\.txt", r"(train|val|test)(2015)?36\.hdf5"
+# Each form's reader, its files, and the files that go with them. The best comes first. COCO and
+# GQA both number their images, so neither may ever be given the other's.
+Form = tuple[Callable[[Many], Reader], str, str]
+FORMS: dict[str, list[Form]] = {
+    "coco": [
+        (tsv_reader, r".*genome_36\.tsv", ""),
+        (tsv_reader, r"(train|val|test)20\d\d_obj36\.tsv", VOCABULARY),
+        (pair_reader, PAIR, INDEX),
+        (pth_reader, PTH, ""),
+        (tsv_reader, r".*genome\.tsv(\.\d+)?", ""),  # 10 to 100 boxes an image
+    ],
+    "gqa": [
+        (tsv_reader, r".*gqa.*obj36\.tsv", VOCABULARY),
         (gqa_reader, r"gqa_objects_\d+\.h5", r"gqa_objects_info\.json"),
-        (pth_reader, PTH, "(?!)"),
-    ):
+    ],
+}
+
+
+def find_published(
+    source: Path | None, images: str
+) -> tuple[Callable[[Many], Reader], Many] | None:
+    """The reader and the files of the first form that `source` holds."""
+    for reader, main, beside in FORMS[images]:
+        zipped = r".*(_36|obj36|imgfeat|rcnn_feature).*|trainval|test2015"
+        archives = zipped if reader in (tsv_reader, pth_reader) else "(?!)"  # HDF5 must be unzipped
         # An archive and its unzipped copy may both be there. One of each name is enough.
-        files = {f.name: f for f in [*zipped, *loose] if re.fullmatch(f"{main}|{beside}", f.name)}
+        files = {file.name: file for file in search(source, f"{main}|{beside}", archives)}
         if any(re.fullmatch(main, name) for name in files):
             return reader, Many(files.values())
     return None

@@ -1,14 +1,16 @@
 """The store of region features, which datasets share. It is written one image at a time."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from vqalib.data.writing import half_precision
@@ -46,11 +48,22 @@ def make_store(folder: Path, reader: Reader) -> Path:
             scratch.mkdir(exist_ok=True)
             fill(scratch, reader)
             scratch.rename(folder)
+            remove_superseded(folder)
     return folder
 
 
+def remove_superseded(folder: Path) -> None:
+    """Abandoned attempts with no image that `folder` lacks, as when a file was mended."""
+    have = set(image_table(folder)["image_id"])
+    for index in folder.parent.glob(".*.partial/images.jsonl"):
+        lock = folder.with_name(f"{index.parent.name.split('.')[1]}.lock")
+        with suppress(Timeout, OSError), FileLock(lock, timeout=0):
+            if have.issuperset(image_table(index.parent)["image_id"]):
+                shutil.rmtree(index.parent)
+
+
 def image_table(folder: Path) -> pd.DataFrame:
-    lines = (folder / "images.jsonl").read_bytes().splitlines()
+    lines = (folder / "images.jsonl").read_bytes().split(b"\n")[:-1]
     return pd.DataFrame(
         map(json.loads, lines), columns=["image_id", "regions", "labels", "stamp", "size"]
     )

@@ -156,8 +156,8 @@ def measure(name, scratch, device, rate, options):
         DATASETS[key] = random_dataset(scratch / str(len(DATASETS)), 6000, shapes, answers)
 
     row = {"method": name}
-    for column, settings in (("", {}), (" grouped", {"group_by_image": True})):
-        loop = Loop(name, *DATASETS[key], device, **given, **settings)
+    for column, grouped in (("", False), (" grouped", True)):
+        loop = Loop(name, *DATASETS[key], device, **given, group_by_image=grouped)
         if not loop.optimisers.by_group:
             break
         row[f"step{column}"] = loop.time(options.repeats)
@@ -166,11 +166,14 @@ def measure(name, scratch, device, rate, options):
             break
     row["predict"] = seconds(loop.predict, device, options.repeats)
     row["batch"] = loop.settings.batch_size
-    if "step grouped" in row and (plain := Loop(name, *DATASETS[key], device, plain=True)).is_plain:
+    if (
+        "step grouped" in row
+        and (plain := Loop(name, *DATASETS[key], device, plain=True, group_by_image=False)).is_plain
+    ):
         row["plain step"] = plain.time(options.repeats)
         row["plain predict"] = seconds(plain.predict, device, options.repeats)
     if "step" in row:
-        row["epoch"] = row["step"] * math.ceil(EPOCH / row["batch"])
+        row["epoch"] = row.get("step grouped", row["step"]) * math.ceil(EPOCH / row["batch"])
     return row
 
 
@@ -198,7 +201,12 @@ def main():
             cells = (row.get(column, "") for column in COLUMNS)
             print(
                 "|",
-                " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells),
+                " | ".join(
+                    f"{c:.{3 if c < 0.1 else 2 if c < 100 else 0}f}"
+                    if isinstance(c, float)
+                    else str(c)
+                    for c in cells
+                ),
                 "|",
                 flush=True,
             )

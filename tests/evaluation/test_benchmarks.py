@@ -70,9 +70,11 @@ def test_the_official_head_and_tail_decide_and_ids_may_repeat(tmp_path):
     both = saved(tmp_path / "avqa-test-headtail.json", tail + head)
     pairs = [(1, "no"), (2, "yes"), (2, "no"), (2, "no")]
     given = saved(tmp_path / "p.json", [{"question_id": k, "answer": a} for k, a in pairs])
-    for annotations in (files, both):
+    for annotations in (files, files[::-1], both):
         scores = score_files(annotations, given)
         assert (scores["by_subset"], scores["delta"]) == ({"head": 100, "tail": 33.33}, 200)
+    with pytest.raises(VqalibError, match="Put avqa-test-head.json beside"):
+        score_files(shutil.copy(both, tmp_path.parent), given)
 
 
 def test_gqa_ood(real_data, tmp_path):

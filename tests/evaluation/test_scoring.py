@@ -49,6 +49,7 @@ def score(tmp_path):
     ]
     with zipfile.ZipFile(tmp_path / "annotations.zip", "w") as archive:
         archive.writestr("annotations.json", json.dumps(records))
+        archive.writestr("__MACOSX/._annotations.json", "")
 
     def score(text, **options):
         file = tmp_path / "predictions"

@@ -10,6 +10,8 @@ import pytest
 import torch
 
 from data_recipes import load
+from data_recipes.files import Found
+from data_recipes.vqa_files import read_questions
 from vqalib.errors import VqalibError
 from vqalib.evaluation.scoring import score_files
 from vqalib.training import train
@@ -246,3 +248,9 @@ def test_a_okvqa_with_ok_vqa(source, real_data, encoder, tmp_path):
     assert "Leak?" not in set(data.questions["question"])
     assert "no captions" in train(data, "post_hoc", **QUICK).notes[0]
     assert not (tmp_path / "aokvqa_v1p0_val.json").exists()
+
+
+def test_vqa_v1_is_not_taken_for_ok_vqa(source):
+    file = source.write("questions.json", {"questions": source.vqa([1, 2], 10)[0]})
+    with pytest.raises(VqalibError, match="is from VQA v1"):
+        read_questions(Found(file), "OK-VQA")

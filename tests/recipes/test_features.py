@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from PIL import Image
+from PIL import Image, ImageOps
 
 from data_recipes import load
-from data_recipes.features import FeatureSettings, find_regions, published
+from data_recipes.features import FeatureSettings, find_regions, photographs, published
 from data_recipes.features import encoder as encoding
 from data_recipes.features.store import image_table, padded
 from vqalib.errors import VqalibError
@@ -205,8 +205,8 @@ def test_extraction_resumes_and_encodes_each_photograph_once(source, encoder, mo
     encode, counts = encoding.Encoder.__call__, []
 
     def interrupted_once(self, pictures):
-        counts.append(len(pictures))
-        if len(counts) == 2:
+        counts.extend([len(pictures)] * (len(pictures) > 1))  # one picture is the encoder's check
+        if counts == [16, 16] and len(pictures) > 1:
             raise KeyboardInterrupt
         return encode(self, pictures)
 
@@ -239,3 +239,39 @@ def test_clip_gives_its_projected_vector_and_a_resnet_its_grid(encoder, tmp_path
     transformers.ResNetModel(config).save_pretrained(tmp_path)
     ours.processor.save_pretrained(tmp_path)
     assert encoding.Encoder(str(tmp_path), 3)([picture]).shape == (1, 9, 6)
+
+
+def test_another_collections_features_and_photographs_are_never_used(source):
+    source.write("a/vg_gqa_obj36.tsv", source.tsv([1, 77], lxmert=True))
+    source.write("a/trainval_resnet101_faster_rcnn_genome.tsv.0", source.tsv([1]))
+    plain_tsv(source)
+    assert list(prepared(source).images.index) == list(map(str, IDS))
+    gqa = find_regions(FeatureSettings(), source.folder, "gqa")
+    assert [file.name for file in gqa.files] == ["vg_gqa_obj36.tsv"]
+    names = {"coco": "COCO_train2014_000000000009.jpg", "gqa": "9.jpg"}
+    for name in names.values():
+        source.picture(name)
+    assert {images: photographs(source.folder, images)["9"].name for images in names} == names
+
+
+def test_mending_a_photograph_keeps_the_work_done(source, empty_home, encoder, monkeypatch):
+    for i in IDS:
+        source.picture(f"{i:012}.jpg")
+    source.write(f"{9:012}.jpg", "damaged")  # the last, as ids are sorted as text
+    with pytest.raises(VqalibError, match="not a picture"):
+        prepared(source, encoder=encoder)
+    source.picture(f"{9:012}.jpg")
+    opened, read = [], encoding.open_photograph
+    monkeypatch.setattr(encoding, "open_photograph", lambda file: opened.append(file) or read(file))
+    assert prepared(source, encoder=encoder).arrays["features"].any(axis=(1, 2)).all()
+    assert len(opened) == 8 and not list(empty_home.rglob("*.partial"))
+
+
+def test_regions_reach_the_edge_and_deep_pictures_keep_their_contrast(encoder):
+    ours = encoding.Encoder(encoder, 2)
+    ours.processor.size = type(ours.processor.size)(shortest_edge=48)  # so its own way would crop
+    plain = Image.new("RGB", (100, 100))
+    edged = ImageOps.expand(plain.crop((5, 5, 95, 95)), 5, "white")
+    assert np.abs(np.diff(ours([plain, edged]), axis=0)).max() > 0.01
+    deep = Image.fromarray(np.array([[300, 4095]], np.uint16))
+    assert np.asarray(encoding.as_rgb(deep))[0, :, 0].tolist() == [0, 255]

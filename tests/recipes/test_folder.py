@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from data_recipes import load
+from data_recipes.folder import read_answers
 from vqalib.ask import ask
 from vqalib.errors import VqalibError
 from vqalib.training import train
@@ -103,6 +104,21 @@ def test_an_ambiguous_name_and_a_broken_picture(read, source):
     source.write("pictures/5.png", "not a picture")
     with pytest.raises(VqalibError, match="5.png is not a picture"):
         read("questions.csv", as_saved(TABLE))
+
+
+@pytest.mark.parametrize("cell", ["['red' 'a b']", '["red", "a b"]', "red|a b", "red; a b;"])
+def test_several_answers_in_a_cell(cell):
+    assert read_answers(cell, "row 1") == ["red", "a b"]
+
+
+def test_the_version_follows_the_pictures_that_are_used(read, source):
+    (source.folder / "pictures" / "3.png").rename(source.folder / "3.png")
+    without = read("questions.csv", as_saved(TABLE), drop_missing=True)
+    (source.folder / "3.png").rename(source.folder / "pictures" / "3.png")
+    whole = load("folder", source.folder, **without.manifest["settings"])
+    assert (len(without.questions), len(whole.questions)) == (11, 12)
+    source.picture("results/figure.png")
+    assert load("folder", source.folder, **without.manifest["settings"]).version == whole.version
 
 
 def test_without_a_split_the_priors_change(read, source):

@@ -1,6 +1,6 @@
 """The tables and the figure of a comparison."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,12 @@ from vqalib.data.records import write_table
 from vqalib.errors import VqalibError
 from vqalib.evaluation import tables
 from vqalib.evaluation.typesetting import latex, markdown, plain_markdown
+from vqalib.models.backbone import ModelSettings
 from vqalib.storage import replacing
 from vqalib.training import Run
+from vqalib.training.config import TrainSettings
 
+SHARED = {field.name for cls in (TrainSettings, ModelSettings) for field in fields(cls)}
 SUBSETS = ("head", "tail", "easy", "counterexamples", "hard")
 METHOD = (
     "Accuracy in percent at the last epoch: the mean over seeds, with the half-width of a 95% "
@@ -28,6 +31,7 @@ METHOD = (
 class Comparison:
     rows: pd.DataFrame  # one for each finished run
     configs: dict[str, dict[str, Any]]  # by label
+    changed: dict[str, dict[str, Any]]  # by label: the settings that the user gave
     failures: dict[str, str]
     notes: list[str]
     folder: Path
@@ -47,7 +51,11 @@ class Comparison:
             rows.append({"label": job.label, "seed": job.config["seed"], **scores})
             notes += [f"{job.label}: {note}" for note in run.notes]
         configs = {job.label: job.config for job in done}
-        return cls(pd.DataFrame(rows), configs, failures, list(dict.fromkeys(notes)), folder)
+        own = ("backbone", "preset", "seed")
+        changed = {j.label: {k: v for k, v in j.options.items() if k not in own} for j in done}
+        return cls(
+            pd.DataFrame(rows), configs, changed, failures, list(dict.fromkeys(notes)), folder
+        )
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -89,13 +97,14 @@ class Comparison:
             known = pd.read_csv(file, dtype=str, keep_default_na=False)
         found = {}
         for label, config in self.configs.items():
-            same = known[known["method"] == label.split(", backbone=")[0]]
+            same = known[known["method"] == config["method"]]
+            variant = self.changed[label].keys() - SHARED  # such as another form of the loss
             same = same[same["backbone"].isin(["", config["backbone"]])]
             # These two have our own splits, so nothing published can be compared with them.
             like = {"toy": "vqa-cp2", "vqa2-boxes": "vqa-cp2", "toy-av": "music-avqa"}
             same = same[same["dataset"] == like.get(config["dataset"], config["dataset"])]
             none = {"published on": "none known to us", "accuracy": "", "source": ""}
-            found[label] = same[list(none)].iloc[0].to_dict() if len(same) else none
+            found[label] = same[list(none)].iloc[0].to_dict() if len(same) and not variant else none
         return pd.DataFrame(found).T
 
     def write(self) -> None:
@@ -107,12 +116,18 @@ class Comparison:
             "Published": self.published,
         }
         parts = {title: table for title, table in parts.items() if len(table)}
-        heading = (
-            f"{config['dataset']}, version {config['data']['version']}, preset {config['preset']}"
-        )
+        facts = [
+            config["dataset"],
+            f"version {config['data']['version']}",
+            f"preset {config['preset']}",
+        ]
+        facts += [c["backbone"] for c in self.configs.values() if c["backbone"]]
+        for label, given in self.changed.items():
+            facts += [f"{key}={value}" for key, value in given.items() if f"{key}=" not in label]
+        heading = ", ".join(dict.fromkeys(facts))
         remarks = [f"Failed, and left out: {run}: {cause}" for run, cause in self.failures.items()]
         remarks += self.notes
-        page = [f"# {heading}", METHOD, *map(plain_markdown, remarks)]
+        page = [f"# {plain_markdown(heading)}", METHOD, *map(plain_markdown, remarks)]
         page += [f"## {title}\n\n{markdown(table)}" for title, table in parts.items()]
         page += [
             "Published figures are from other code and full benchmarks.",

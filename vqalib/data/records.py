@@ -4,6 +4,7 @@ import csv
 import gc
 import io
 import json
+import re
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from vqalib.errors import VqalibError
 from vqalib.storage import replacing
 
 MOST_BYTES = 2 * 2**30  # the largest benchmark file, VQA v2's training annotations, has 0.35 GB
+NO_CONTENT = r"/$|(^|/)\.[^./]"  # folders, and the hidden files that macOS adds to an archive
 
 
 def read_text(path: Path) -> str:
@@ -29,7 +31,7 @@ def read_text(path: Path) -> str:
             check_size(path, path.stat().st_size)
             return path.read_bytes().decode("utf-8-sig")
         with zipfile.ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
+            members = [m for m in archive.infolist() if not re.search(NO_CONTENT, m.filename)]
             if len(members) != 1:
                 raise VqalibError(f"{path} holds {len(members)} files. Unzip it and name one.")
             check_size(path, members[0].file_size)

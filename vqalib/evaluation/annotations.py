@@ -28,7 +28,7 @@ LAYOUTS: dict[str, tuple[str, Callable[[Row], Row]]] = {
 
 def read_annotations(files: Files, official: bool = False) -> pd.DataFrame:
     """One table from one file or several, such as GQA-OOD's head and tail. Ids become text."""
-    paths = [Path(files)] if isinstance(files, str | Path) else list(map(Path, files))
+    paths = [Path(files)] if isinstance(files, str | Path) else sorted(map(Path, files))
     with without_collector():
         parts = [with_membership(read_file(path, official), path) for path in paths]
     if len({part.attrs["layout"] for part in parts}) > 1:
@@ -93,6 +93,10 @@ def with_membership(table: pd.DataFrame, path: Path) -> pd.DataFrame:
             keys = ["question_id", "answer"]
             inside = table.set_index(keys).index.isin(read_file(beside).set_index(keys).index)
             return table.assign(subset=[part if there else rest for there in inside])
+    if named[2].lower() == "headtail":  # our own rule would give another split under the same names
+        raise VqalibError(
+            f"Put {named[1]}head{named[3]} beside {path}: it says which are the head."
+        )
     return table
 
 

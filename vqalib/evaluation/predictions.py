@@ -29,7 +29,7 @@ def read_predictions(path: Path) -> pd.DataFrame:
     if not any(answer.strip() for _, answer in pairs):
         raise VqalibError(f"Every answer in {path} is empty.")
     table = pd.DataFrame(pairs, columns=["question_id", "prediction"], dtype=object)
-    if "explanation" in records[0]:
+    if any("explanation" in record for record in records):
         table["predicted_explanation"] = [
             str(record.get("explanation") or "") for record in records
         ]

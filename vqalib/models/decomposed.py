@@ -55,6 +55,7 @@ class Trace:
 
 
 class Decomposed(Backbone):
+    presets = {"paper": {"group_by_image": True}}
     answer_words: Tensor
     verdicts: Tensor
 

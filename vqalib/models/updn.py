@@ -18,6 +18,8 @@ from vqalib.models.question import QuestionEncoder
 
 
 class UpDn(Backbone):
+    presets = {"paper": {"group_by_image": True}}  # projecting regions is most of its work
+
     def __init__(self, task: Task, settings: ModelSettings) -> None:
         super().__init__(task, settings)
         width = settings.width
