@@ -98,6 +98,25 @@ def measure(title, folder, *arguments):
     print(f"| {title} | {time.monotonic() - started:.1f} | {peak / 1e6:.2f} |", flush=True)
 
 
+def measure_training(folder, limit=80):
+    """The most memory of its own that GenB takes in its first steps, with 18 GB of features."""
+    [file] = folder.glob("home/datasets/vqa-cp2/*/features.npy")
+    images = len(np.load(file, mmap_mode="r"))
+    file.unlink()
+    np.lib.format.open_memmap(file, "w+", np.float16, (images, 36, 2048))  # zeros, taking no space
+    options = ["--dataset=vqa-cp2", "--method=genb", "--preset=paper", "--device=cpu", "--out=run"]
+    command, peak = [sys.executable, "-m", "vqalib", "train", *options], 0
+    environment = os.environ | {"VQALIB_HOME": str(folder / "home")}
+    with subprocess.Popen(command, env=environment, cwd=folder) as process:
+        for _ in range(20 * limit):
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max(peak, int(status.split("RssAnon:")[1].split()[0]))
+            time.sleep(0.05)
+        process.kill()
+    assert (folder / "run" / "checkpoint.safetensors").exists(), "Training had not begun."
+    print(f"| `train`, `genb` under `paper`, mapped features left out | | {peak / 1e6:.2f} |")
+
+
 def main(scratch, shares):
     rng, prepare = (
         np.random.default_rng(0),
@@ -124,6 +143,9 @@ def main(scratch, shares):
             *others,
             "--out=report",
         )
+
+        if share == 1:
+            measure_training(folder)
 
         # The features at their real width, for a twentieth of those images and questions.
         shutil.rmtree(folder / "home")

@@ -68,9 +68,12 @@ def test_a_grouped_epoch_has_each_question_once(make, toy):
     assert list(examples.images[orders[0]]) != list(examples.images[orders[1]])
 
 
+@pytest.mark.parametrize("group_by_image", [False, True])
 @pytest.mark.parametrize("name", ["css", "genb"])
-def test_a_compiled_run_learns_like_a_plain_one(toy, name):
+def test_a_compiled_run_learns_like_a_plain_one(toy, name, group_by_image):
+    torch.compiler.reset()
     options = {"preset": "quick", "batch_size": 150, "epochs": 2, "quiet": True}
+    options["group_by_image"] = group_by_image
     plain, fast = (train(toy, name, compile=wanted, **options) for wanted in (False, True))
     assert fast.history["loss"].tolist() == pytest.approx(plain.history["loss"].tolist(), rel=0.1)
     assert fast.method.predict(fast.batch(toy.split("val")).inputs)["answer"]

@@ -20,11 +20,10 @@ def official_score(prediction: str, answers: Sequence[str], records: Sequence[ob
     a person out by comparing `records`, the rest of each annotation, so twins go out together.
     """
     clean = normalise if len(set(map(trim, answers))) > 1 else trim
-    people = list(zip(map(clean, answers), records, strict=True))
-    guess = clean(prediction)
-    matching = [person for person in people if person[0] == guess]
-    others = (len(matching) - matching.count(person) for person in people)
-    return sum(min(1, count / 3) for count in others) / len(people)
+    cleaned, guess = list(map(clean, answers)), clean(prediction)
+    matching = [record for answer, record in zip(cleaned, records, strict=True) if answer == guess]
+    left_out = [*map(matching.count, matching), *[0] * (len(answers) - len(matching))]
+    return sum(min(1, (len(matching) - count) / 3) for count in left_out) / len(answers)
 
 
 def question_scores(

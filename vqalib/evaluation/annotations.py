@@ -74,7 +74,9 @@ def read_file(path: Path, official: bool = False) -> pd.DataFrame:
         row.setdefault("unscored", False)
         if official and rule == "vqa":
             # What is left of each person's record, by which the official script tells them apart.
-            row["records"] = [person | {"answer": None} for person in record["answers"]]
+            row["records"] = record["answers"]
+            for person in row["records"]:
+                del person["answer"]
         records[number - 1] = None  # so that the file and the table are never both in memory
     table = pd.DataFrame(rows)
     table.attrs["layout"] = name
