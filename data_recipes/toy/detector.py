@@ -1,5 +1,7 @@
 """A small frozen detector: the only way in which the toy's pixels reach a VQA model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -38,6 +40,17 @@ class Detector(nn.Module):
         return appearance, self.thing(appearance), self.color(appearance)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Rounding depends on the number of threads, and one version must mean one set of features."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 @cache
 def trained_detector() -> Detector:
     """Things and colours are drawn independently, so the detector knows no prior.
@@ -45,16 +58,13 @@ def trained_detector() -> Detector:
     Like a published detector, it is the same for every version of the dataset.
     """
     rng, things, colors = np.random.default_rng(0), list(THINGS), list(COLORS)
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with one_thread(), torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(0)
         detector = Detector()
         optimiser = torch.optim.Adam(detector.parameters())
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=STEPS)
         for _ in range(STEPS):
-            thing, color = (
-                torch.randint(len(things), (BATCH,)),
-                torch.randint(len(colors), (BATCH,)),
-            )
+            thing, color = (torch.randint(len(names), (BATCH,)) for names in (things, colors))
             pairs = zip(color.tolist(), thing.tolist(), strict=True)
             crops = paint([Object(colors[c], things[t]) for c, t in pairs], rng)
             _, thing_logits, color_logits = detector(crops)
@@ -65,6 +75,7 @@ def trained_detector() -> Detector:
     return detector.requires_grad_(False)
 
 
+@one_thread()
 def detect(crops: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Crops [images, R, CELL, CELL, 3] -> features [images, R, D], thing ids and colour ids."""
     outputs = trained_detector()(rearrange(crops, "i r h w c -> (i r) h w c"))

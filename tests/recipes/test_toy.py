@@ -4,8 +4,10 @@ from random import Random
 
 import numpy as np
 import pytest
+import torch
 
 from data_recipes import current, load, prepare
+from data_recipes.toy.detector import trained_detector
 from data_recipes.toy.questions import KINDS, ask, draw_facts, draw_scene
 from data_recipes.toy.world import COLORS, MAX_OBJECTS, THINGS
 from vqalib.data.text import tokenize
@@ -82,6 +84,18 @@ def test_a_seed_gives_one_dataset(toy, empty_home):
     assert first.questions.to_json() == toy.questions.to_json()
     np.testing.assert_array_equal(first.arrays["features"], toy.arrays["features"])
     assert load("toy", seed=1, images=240).questions.to_json() != toy.questions.to_json()
+
+
+def test_the_number_of_threads_changes_no_feature(toy, empty_home):
+    threads = torch.get_num_threads()
+    trained_detector.cache_clear()
+    torch.set_num_threads(threads + 1)
+    try:
+        again = load("toy", images=240)
+        assert torch.get_num_threads() == threads + 1
+    finally:
+        torch.set_num_threads(threads)
+    np.testing.assert_array_equal(again.arrays["features"], toy.arrays["features"])
 
 
 def test_only_prepare_changes_what_the_name_means(empty_home):
