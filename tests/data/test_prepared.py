@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import torch
 
-from vqalib.data.batches import ImageStore, LabelledExamples
+from vqalib.data.batches import Examples, ImageStore, LabelledExamples
 from vqalib.data.prepared import Contents, Dataset
+from vqalib.data.similarity import region_similarity
 from vqalib.data.task import Task
 from vqalib.data.writing import write_dataset
 from vqalib.errors import VqalibError
@@ -73,6 +74,18 @@ def test_bad_contents_leave_nothing_behind(contents, tmp_path, spoil, message):
     with pytest.raises(VqalibError, match=message):
         write_dataset(tmp_path / "d", contents, ABOUT)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("stranger", [50, "40"])
+def test_an_unknown_image_is_never_taken_for_another(contents, tmp_path, stranger):
+    data = write_dataset(tmp_path / "d", contents, ABOUT)
+    assert data.image_rows(data.questions).tolist() == [3, 3, 2, 1, 0]
+    asked = data.questions.assign(image_id=stranger)
+    message = rf"lacks 1 image id \({stranger!r}\). Its ids look like 40"
+    with pytest.raises(VqalibError, match=message):
+        Examples(asked, np.ones((5, 1), int), ImageStore(data, torch.device("cpu")))
+    with pytest.raises(VqalibError, match=message):
+        region_similarity(data, asked)
 
 
 def test_a_newer_format_is_refused(tmp_path):

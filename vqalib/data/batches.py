@@ -113,7 +113,7 @@ class Examples:
 
     def __init__(self, questions: pd.DataFrame, tokens: np.ndarray, store: ImageStore) -> None:
         self.questions, self.tokens, self.store = questions, tokens, store
-        self.images = store.data.images.index.get_indexer(questions["image_id"])
+        self.images = store.data.image_rows(questions)
 
     def __len__(self) -> int:
         return len(self.tokens)

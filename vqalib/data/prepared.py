@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from vqalib.errors import VqalibError, unknown
+from vqalib.errors import VqalibError, listing, unknown
 from vqalib.storage import home, read_json, write_json
 
 FORMAT = 1
@@ -94,6 +94,16 @@ class Dataset:
         if name not in self.splits:
             raise unknown("split", name, self.splits)
         return self.questions[self.questions["split"] == name].reset_index(drop=True)
+
+    def image_rows(self, questions: pd.DataFrame) -> np.ndarray:
+        """Each question's row of the arrays."""
+        rows = self.images.index.get_indexer(questions["image_id"])
+        if strangers := questions["image_id"][rows < 0].drop_duplicates().tolist():
+            raise VqalibError(
+                f"{self.name} lacks {listing(strangers, 'image id')}. "
+                f"Its ids look like {self.images.index.tolist()[0]!r}."
+            )
+        return rows
 
     def picture(self, image_id: int) -> Image.Image | None:
         """The image itself, if the dataset holds it. Models read only the arrays."""

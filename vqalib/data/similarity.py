@@ -31,8 +31,7 @@ def region_similarity(data: Dataset, questions: pd.DataFrame) -> np.ndarray:
     regions = data.regions
     padded = [[*labels, *[""] * (regions - len(labels))] for labels in data.images["labels"]]
     label_ids, names = pd.factorize(np.array(padded, object).ravel())
-    images = data.images.index.get_indexer(questions["image_id"])
-    label_ids = label_ids.reshape(-1, regions)[images]  # [questions, R]
+    label_ids = label_ids.reshape(-1, regions)[data.image_rows(questions)]  # [questions, R]
 
     texts = list(questions["question"] + " " + questions["answer"])
     label_words, text_words = words_of(names), words_of(texts)
