@@ -20,6 +20,8 @@ from vqalib.settings import Count, Share, convert
         (None, Count | None, None),
         ("7", Count | None, 7),
         ("BCE", Literal["bce", "softmax"], "bce"),
+        ("kl", Literal["KL", "JS"], "KL"),
+        ("2", Literal[1, 2], 2),
     ],
 )
 def test_values_are_read_as_meant(value, kind, expected):
@@ -38,6 +40,8 @@ def test_values_are_read_as_meant(value, kind, expected):
         ("nan", Share, "finite"),
         (80, Share, "at most 1"),
         ("sofmax", Literal["bce", "softmax"], "Did you mean 'softmax'"),
+        (3, Literal[1, 2], "Choose from: 1, 2"),
+        ((1, 2), tuple[int, int], "x must have the type int, float"),
     ],
 )
 def test_bad_values_are_refused(value, kind, message):

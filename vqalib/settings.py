@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from vqalib.errors import VqalibError, unknown
@@ -31,9 +32,10 @@ def convert(name: str, value: Any, kind: Any) -> Any:
     """`value` as the type `kind`, or an error that names the setting."""
     text = str(value).strip().lower()
     if get_origin(kind) is Literal:
-        if text not in get_args(kind):
-            raise unknown(name, value, get_args(kind))
-        return text
+        choices = {str(choice).lower(): choice for choice in get_args(kind)}
+        if text not in choices:
+            raise unknown(name, value, choices)
+        return choices[text]
     if get_origin(kind) is Annotated:
         base, bounds = get_args(kind)
         number = convert(name, value, base)
@@ -57,6 +59,10 @@ def convert(name: str, value: Any, kind: Any) -> Any:
             wanted = "a whole number" if kind is int else "a finite number"
             raise VqalibError(f"{name} must be {wanted}, not {value!r}.")
         return number
+    if kind not in (str, Path):
+        raise VqalibError(
+            f"{name} must have the type int, float, bool, str or Literal, not {kind}."
+        )
     return str(value)
 
 
