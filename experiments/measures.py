@@ -3,7 +3,7 @@
 from data_recipes.toy.judge import judge
 from vqalib.evaluation.explanations import score_explanations
 from vqalib.training import Run
-from vqalib.training.diagnostics import explanation_rewards, own_reward
+from vqalib.training.diagnostics import explanation_rewards
 
 
 def explanation_measures(run: Run) -> dict[str, float]:
@@ -17,5 +17,7 @@ def explanation_measures(run: Run) -> dict[str, float]:
         found |= {f"{name} {part}": value for name, value in scores[part].items()}
     if run.config["method"] == "s3c":
         found |= (100 * explanation_rewards(run, test).mean()).add_prefix("reward, ").to_dict()
-        found["val reward of its own"] = 100 * own_reward(run, run.predictions("val"))
+        val = run.predictions("val")
+        val["explanations"] = [[text] for text in val["predicted_explanation"]]
+        found["val reward of its own"] = 100 * explanation_rewards(run, val)["own scene"].mean()
     return {name: round(value, 2) for name, value in found.items()}

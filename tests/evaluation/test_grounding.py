@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from vqalib.errors import VqalibError
 from vqalib.evaluation import grounding
+from vqalib.methods import METHODS
 from vqalib.training import train
 from vqalib.training.diagnostics import diagnose
 
@@ -45,6 +47,15 @@ def test_any_model_can_be_diagnosed(toy, name):
     ]
     assert found["CS(3)"] <= 100 * (run.predictions("test")["score"] > 0).mean() + 0.01
     assert found["CGR"] == 0 if name == "question_only" else found["AI@1"] > 0
+
+
+@pytest.mark.parametrize("name", ["inverse_prior", "s3c"])
+def test_a_subclass_of_a_method_without_logits_is_refused_too(toy, name):
+    class Mine(METHODS[name]):
+        pass
+
+    with pytest.raises(VqalibError, match="Mine has no answer logits"):
+        diagnose(train(toy, Mine, preset="quick", max_steps=1, quiet=True))
 
 
 def test_a_wrong_stream_cannot_hurt_a_model_that_ignores_it(clips):

@@ -44,7 +44,7 @@ def library_code() -> str:
     """Changes when a student edits the library."""
     root = Path(__file__).parent.parent
     parts = ("data", "models", "methods", "training", "evaluation")
-    files = sorted(file for part in parts for file in (root / part).glob("*.py"))
+    files = sorted(file for part in parts for file in (root / part).rglob("*.py"))
     return fingerprint([file.read_text(encoding="utf-8") for file in files])
 
 

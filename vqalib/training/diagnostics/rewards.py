@@ -1,0 +1,33 @@
+"""What S3C's critic would pay for an explanation."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from vqalib.data.explanations import explanations_of
+from vqalib.errors import VqalibError
+from vqalib.methods.s3c import S3C
+from vqalib.training.diagnostics.asking import pieces
+from vqalib.training.run import Run
+
+
+def explanation_rewards(run: Run, questions: pd.DataFrame) -> pd.DataFrame:
+    """What an `s3c` run would pay for each question's own explanation, and for another scene's.
+
+    The other scene was asked a question of the same type, so its explanation has the same form.
+    """
+    if not isinstance(method := run.method, S3C):
+        raise VqalibError(f"Only s3c has rewards, and this run trained {run.config['method']}.")
+    asked = questions.assign(own=[texts[:1] for texts in explanations_of(questions)])
+    asked = asked.explode("own").dropna(subset="own")
+    asked["other"] = asked.groupby("question_type")["own"].transform(lambda own: np.roll(own, 1))
+    rewards = {
+        name: torch.cat(
+            [
+                method.rewards(run.batch(part).inputs, list(part[column]), list(part["answer"]))
+                for part in pieces(asked)
+            ]
+        ).numpy()
+        for name, column in (("own scene", "own"), ("another scene", "other"))
+    }
+    return pd.DataFrame(rewards, asked.index)
