@@ -11,7 +11,7 @@ from vqalib.errors import VqalibError
 from vqalib.models import BACKBONES
 from vqalib.models.backbone import ModelSettings
 from vqalib.settings import Between, check_names, convert
-from vqalib.training.config import TrainSettings, method_class, name_of, resolve
+from vqalib.training.config import DEFAULTS, TrainSettings, method_class, name_of, resolve
 from vqalib.training.folders import check_same_run
 
 VQA_METHODS = (
@@ -79,9 +79,7 @@ def plan(
     for seed in seed_list(seeds):
         for (method, own), cls in zip(entries, classes, strict=True):
             # A setting goes to the methods that have it, and the backbone to those that take one.
-            known = {
-                f.name for c in (TrainSettings, ModelSettings, cls.Settings) for f in fields(c)
-            }
+            known = {*DEFAULTS, *(field.name for field in fields(cls.Settings))}
             if cls.own_model:
                 known -= {key for b in BACKBONES.values() for key in b.own_settings}
                 known |= set(cls.own_model.own_settings)

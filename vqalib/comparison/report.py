@@ -1,6 +1,6 @@
 """The tables and the figure of a comparison."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,10 @@ from vqalib.data.records import write_table
 from vqalib.errors import VqalibError
 from vqalib.evaluation import tables
 from vqalib.evaluation.typesetting import latex, markdown, plain_markdown
-from vqalib.models.backbone import ModelSettings
 from vqalib.storage import replacing
 from vqalib.training import Run
-from vqalib.training.config import TrainSettings
+from vqalib.training.config import DEFAULTS
 
-SHARED = {field.name for cls in (TrainSettings, ModelSettings) for field in fields(cls)}
 SUBSETS = ("head", "tail", "easy", "counterexamples", "hard")
 METHOD = (
     "Accuracy in percent at the last epoch: the mean over seeds, with the half-width of a 95% "
@@ -98,7 +96,9 @@ class Comparison:
         found = {}
         for label, config in self.configs.items():
             same = known[known["method"] == config["method"]]
-            variant = self.changed[label].keys() - SHARED  # such as another form of the loss
+            variant = (
+                self.changed[label].keys() - DEFAULTS.keys()
+            )  # such as another form of the loss
             same = same[same["backbone"].isin(["", config["backbone"]])]
             # These two have our own splits, so nothing published can be compared with them.
             like = {"toy": "vqa-cp2", "vqa2-boxes": "vqa-cp2", "toy-av": "music-avqa"}

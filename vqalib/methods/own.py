@@ -1,9 +1,11 @@
 """A method from a user's own file: "my_loss.py", or "my_loss.py:Discount" to name the class."""
 
 import importlib.util
+import inspect
 import linecache
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from vqalib.errors import VqalibError, unknown
@@ -41,3 +43,14 @@ def from_file(name: str) -> type[Method]:
     if wanted and wanted not in methods:
         raise unknown(f"method in {path.name}:", wanted, methods)
     return methods[wanted or next(iter(methods))]
+
+
+def code_fingerprint(method: type[Method]) -> str:
+    """Changes when a user edits their method's file or, in a notebook, the class's functions."""
+    sources = []
+    for cls in method.__mro__:
+        if cls.__module__.split(".")[0] not in ("vqalib", "torch", "builtins"):
+            for part in (inspect.getmodule(cls), *filter(inspect.isfunction, vars(cls).values())):
+                with suppress(OSError, TypeError):  # a notebook is a module with no file
+                    sources.append(inspect.getsource(part))  # type: ignore[arg-type]
+    return fingerprint(sources)

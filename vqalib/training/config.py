@@ -1,9 +1,7 @@
 """Everything that decides a run's result, resolved from a preset and the user's settings."""
 
-import inspect
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
@@ -11,11 +9,10 @@ from vqalib.data.prepared import Dataset
 from vqalib.data.task import Task
 from vqalib.errors import VqalibError, unknown
 from vqalib.methods import METHODS, Method
-from vqalib.methods.own import from_file
+from vqalib.methods.own import code_fingerprint, from_file
 from vqalib.models import BACKBONES
 from vqalib.models.backbone import Backbone, ModelSettings
 from vqalib.settings import Between, Count, Seed, Weight, check_names, convert, fill
-from vqalib.storage import fingerprint
 
 FORMAT = 1
 
@@ -36,7 +33,8 @@ class TrainSettings:
     min_answer_count: Count = 9  # training questions that an answer needs to be a candidate
 
 
-# The dataclasses' defaults are the `lesson` preset.
+# The settings that every method has. Their defaults are the `lesson` preset.
+DEFAULTS = asdict(TrainSettings()) | asdict(ModelSettings())
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {"width": 32, "word_size": 16, "epochs": 1, "max_steps": 40},
     "lesson": {},
@@ -131,25 +129,3 @@ def build(method: type[Method], config: Mapping[str, Any], task: Task) -> Method
     """The untrained method that `config` describes."""
     sizes, own = (fill(cls, config["settings"]) for cls in (ModelSettings, method.Settings))
     return method(method.make_model(model_class(method, config["backbone"]), task, sizes, own), own)
-
-
-def code_fingerprint(method: type[Method]) -> str:
-    """Changes when a user edits their method's file or, in a notebook, the class's functions."""
-    sources = []
-    for cls in method.__mro__:
-        if cls.__module__.split(".")[0] not in ("vqalib", "torch", "builtins"):
-            for part in (inspect.getmodule(cls), *filter(inspect.isfunction, vars(cls).values())):
-                with suppress(OSError, TypeError):  # a notebook is a module with no file
-                    sources.append(inspect.getsource(part))  # type: ignore[arg-type]
-    return fingerprint(sources)
-
-
-def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> list[str]:
-    """Such as "settings.epochs: 12 there, 20 here", for what the two configs both have."""
-    found = []
-    for key in (key for key in new if key in old):
-        if isinstance(old[key], dict) and isinstance(new[key], dict):
-            found += differences(old[key], new[key], f"{prefix}{key}.")
-        elif old[key] != new[key]:
-            found.append(f"{prefix}{key}: {old[key]} there, {new[key]} here")
-    return found

@@ -2,16 +2,14 @@
 
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from vqalib.errors import VqalibError
-from vqalib.models.backbone import ModelSettings
 from vqalib.storage import fingerprint, home, read_json
-from vqalib.training.config import TrainSettings, differences
+from vqalib.training.config import DEFAULTS
 
 
 def check_same_run(folder: Path, config: Mapping[str, Any]) -> None:
@@ -19,14 +17,24 @@ def check_same_run(folder: Path, config: Mapping[str, Any]) -> None:
     file = folder / "config.json"
     old = read_json(file) if file.exists() else None
     if isinstance(old, dict) and {"format", "method", "settings"} <= old.keys():
-        # A setting that was added since then had its default.
-        old["settings"] = asdict(TrainSettings()) | asdict(ModelSettings()) | old["settings"]
+        old["settings"] = DEFAULTS | old["settings"]  # one that was added since had its default
         if changed := differences(old, config):
             raise VqalibError(
                 f"{folder} holds another run ({'; '.join(changed)}). Choose another out folder."
             )
     elif folder.exists() and any(not file.name.startswith(".") for file in folder.iterdir()):
         raise VqalibError(f"{folder} holds files that are not a run's. Choose another out folder.")
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """Such as "settings.epochs: 12 there, 20 here", for what the two configs both have."""
+    found = []
+    for key in (key for key in new if key in old):
+        if isinstance(old[key], dict) and isinstance(new[key], dict):
+            found += differences(old[key], new[key], f"{prefix}{key}.")
+        elif old[key] != new[key]:
+            found.append(f"{prefix}{key}: {old[key]} there, {new[key]} here")
+    return found
 
 
 def cache_folder(config: Mapping[str, Any], device: torch.device) -> Path:
