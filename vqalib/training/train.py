@@ -1,4 +1,4 @@
-"""Train a method and evaluate it by the protocol."""
+"""Carry out a run: from a method's name to a finished folder."""
 
 import time
 from collections.abc import Mapping
@@ -6,16 +6,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from filelock import FileLock, Timeout
 
-from vqalib.data.batches import Examples, ImageStore, LabelledExamples
+from vqalib.data.batches import ImageStore, LabelledExamples
 from vqalib.data.prepared import Dataset
 from vqalib.data.task import Task
 from vqalib.errors import VqalibError
-from vqalib.evaluation.accuracy import question_scores, summarise
-from vqalib.evaluation.protocol import shuffle_images
 from vqalib.methods import Method
 from vqalib.models.question import WordVectors
 from vqalib.settings import fill
@@ -23,8 +19,8 @@ from vqalib.storage import write_json
 from vqalib.training.config import TrainSettings, build, method_class, resolve
 from vqalib.training.devices import pick_device, seeded
 from vqalib.training.folders import cache_folder, check_same_run
+from vqalib.training.held_out import HeldOut
 from vqalib.training.loop import fit
-from vqalib.training.predict import predict
 from vqalib.training.run import CHECKPOINT, Run
 from vqalib.training.team import Team
 
@@ -55,11 +51,8 @@ def train(
     config = resolve(data, cls, backbone, preset, seed, settings)
     folder = Path(out).expanduser() if out else team.gather(cache_folder(config, team.device))[0]
     quiet = quiet or not team.leads
-    asked = ", ".join(
-        f"{key}={value}"
-        for key, value in ({"backbone": backbone} | settings).items()
-        if value is not None
-    )
+    given = {"backbone": backbone} | settings
+    asked = ", ".join(f"{key}={value}" for key, value in given.items() if value is not None)
     title = config["method"] + (f" ({asked})" if asked else "")
 
     started = time.monotonic()
@@ -106,37 +99,19 @@ def carry_out(
         method.task.save(folder / "task.json")
 
     store = ImageStore(data, team.device, settings.group_by_image)
-    splits = {name: data.split(name) for name in data.splits}
-    tokens = {name: method.tokenize(list(part["question"])) for name, part in splits.items()}
-
-    def answer(questions: pd.DataFrame, tokens: np.ndarray) -> pd.DataFrame:
-        examples = Examples(questions, tokens, store)
-        return predict(method, examples, max(64, 2 * settings.batch_size), team)
-
-    def score(split: str, predictions: pd.DataFrame) -> pd.Series:
-        return question_scores(splits[split], predictions["answer"])
-
-    def monitor() -> dict[str, float]:
-        # Test is recorded only to show what choosing an epoch on it would have gained.
-        watched = ("val", "test") if method.scored_each_epoch else ()
-        return {s: 100 * score(s, answer(splits[s], tokens[s])).mean() for s in watched}
-
-    examples = LabelledExamples(splits.pop("train"), tokens["train"], store, method.task)
-    file = folder / CHECKPOINT
-    history = fit(method, examples, settings, config["seed"], file, monitor, team, title, quiet)
+    held_out = HeldOut(method, store, max(64, 2 * settings.batch_size), team)
+    questions = data.split("train")
+    tokens = method.tokenize(list(questions["question"]))
+    examples = LabelledExamples(questions, tokens, store, method.task)
+    seed, file = config["seed"], folder / CHECKPOINT
+    history = fit(method, examples, settings, seed, file, held_out.monitor, team, title, quiet)
     write("history.json", history)
 
-    metrics = {}
-    for split, questions in splits.items():
-        seeing, shuffled = (
-            answer(q, tokens[split]) for q in (questions, shuffle_images(questions))
-        )
-        for name, predictions in ((split, seeing), (f"{split}_shuffled", shuffled)):
-            write(f"predictions/{name}.json", as_results(predictions, data), None)
-        metrics[split] = summarise(questions, score(split, seeing), score(split, shuffled))
-    if (asked := data.unlabelled) is not None:
-        predictions = answer(asked, method.tokenize(list(asked["question"])))
-        write("predictions/test_server.json", as_results(predictions, data), None)
+    predictions, metrics = held_out.evaluate()
+    gqa = {"question_id": "questionId", "answer": "prediction"}  # as GQA's own scorer reads them
+    for name, table in predictions.items():
+        table = table.rename(columns=gqa) if data.name == "gqa-ood" else table
+        write(f"predictions/{name}.json", table.to_dict("records"), None)
     write("metrics.json", metrics)  # last: this file marks the run as finished
 
 
@@ -152,9 +127,3 @@ def ready(cls: type[Method], config: Mapping[str, Any], data: Dataset, task: Tas
             method.notes.append(f"GloVe was not used, since word_size is not {vectors.shape[1]}.")
     method.setup(data)
     return method
-
-
-def as_results(predictions: pd.DataFrame, data: Dataset) -> list[dict[str, Any]]:
-    """In the layout that the benchmark's own scorer reads."""
-    gqa = {"question_id": "questionId", "answer": "prediction"}
-    return predictions.rename(columns=gqa if data.name == "gqa-ood" else {}).to_dict("records")
