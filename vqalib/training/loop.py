@@ -45,16 +45,7 @@ def fit(
     planned = settings.epochs * per_epoch if optimisers.by_group else 0
     total = min(planned, settings.max_steps or planned)
 
-    state: dict[str, Any] = {"step": 0, "history": []}
-    if team.leads and not checkpoint_file.exists():
-        checkpoint.save(checkpoint_file, method, optimisers, device, state)
-    team.gather(None)
-    if not checkpoint_file.exists():
-        raise VqalibError(
-            f"All machines must see one out folder, and {checkpoint_file} is not here."
-        )
-    state = checkpoint.restore(checkpoint_file, method, optimisers, device)  # all start equal
-
+    state = starting_state(method, optimisers, device, checkpoint_file, team)
     first, losses, next_save = state["step"], [], 0.0
     method.train()
     with (
@@ -80,12 +71,8 @@ def fit(
                 team.average_statistics(method.modules())
                 reviews = team.gather(review(losses, method, done, checkpoint_file))
                 means = pd.DataFrame(reviews).mean().to_dict()
-                row = {
-                    "step": done,
-                    "epoch": epoch + 1,
-                    **means,
-                    **(monitor() if epoch_ends else {}),
-                }
+                scores = monitor() if epoch_ends else {}
+                row = {"step": done, "epoch": epoch + 1, **means, **scores}
                 state, losses = {"step": done, "history": [*state["history"], row]}, []
                 if team.leads and (done == total or time.monotonic() >= next_save):
                     started = time.monotonic()
@@ -95,6 +82,20 @@ def fit(
                 name, value = next(iter(means.items()))
                 progress.show(done, f"epoch {epoch + 1} of {settings.epochs}, {name} {value:.2f}")
     return state["history"]
+
+
+def starting_state(
+    method: Method, optimisers: Optimisers, device: torch.device, file: Path, team: Team
+) -> dict[str, Any]:
+    """A new run is saved too: that is its last good state, and where all processes start."""
+    if team.leads and not file.exists():
+        checkpoint.save(file, method, optimisers, device, state := {"step": 0, "history": []})
+        if team.size == 1:
+            return state
+    team.gather(None)
+    if not file.exists():
+        raise VqalibError(f"All machines must see one out folder, and {file} is not here.")
+    return checkpoint.restore(file, method, optimisers, device)
 
 
 def epoch_order(examples: Examples, settings: TrainSettings, seed: int, epoch: int) -> np.ndarray:
