@@ -12,7 +12,7 @@ import torch
 
 import data_recipes
 from experiments.studies import SEEDS, Entry
-from vqalib.evaluation.tables import flatten
+from vqalib.evaluation.tables import scores_of
 from vqalib.training import train
 
 Job = tuple[str, str, Entry, int]  # dataset, label, entry, seed
@@ -34,6 +34,5 @@ def one_row(job: Job, source: Path | None, keep: Path | None) -> dict[str, Any]:
     out = keep and keep / dataset / re.sub(r"\W+", "-", f"{label} seed {seed}")
     run = train(data, entry.method, out=out, seed=seed, device="cpu", quiet=True, **entry.settings)
     print(f"{dataset}, {label}, seed {seed}: test {run.accuracy('test'):.1f}", flush=True)
-    scores = flatten(run.metrics) | {"oracle test": round(run.oracle_test(), 2)}
-    scores |= entry.measure(run) if entry.measure else {}
+    scores = scores_of(run) | (entry.measure(run) if entry.measure else {})
     return {"dataset": dataset, "label": label, "seed": seed, **scores}

@@ -16,8 +16,8 @@ from vqalib.storage import replacing
 from vqalib.training import Run
 from vqalib.training.config import DEFAULTS
 
-SUBSETS = ("head", "tail", "easy", "counterexamples", "hard")
-METHOD = (
+PARTS = ("head", "tail", "easy", "counterexamples", "hard", "delta")  # of test, if it has them
+HOW_TO_READ = (
     "Accuracy in percent at the last epoch: the mean over seeds, with the half-width of a 95% "
     "Student's t interval. Gains are paired by seed. The gain on test shuffled is the part that "
     "survives the wrong images, and so did not come from looking. Oracle test is the best epoch "
@@ -45,24 +45,17 @@ class Comparison:
         rows, notes = [], []
         for job in done:
             run = Run(job.folder)
-            scores = tables.flatten(run.metrics) | {"oracle test": round(run.oracle_test(), 2)}
-            rows.append({"label": job.label, "seed": job.config["seed"], **scores})
+            rows.append({"label": job.label, "seed": job.config["seed"], **tables.scores_of(run)})
             notes += [f"{job.label}: {note}" for note in run.notes]
         configs = {job.label: job.config for job in done}
         own = ("backbone", "preset", "seed")
         changed = {j.label: {k: v for k, v in j.options.items() if k not in own} for j in done}
-        return cls(
-            pd.DataFrame(rows), configs, changed, failures, list(dict.fromkeys(notes)), folder
-        )
+        notes = list(dict.fromkeys(notes))
+        return cls(pd.DataFrame(rows), configs, changed, failures, notes, folder)
 
     @property
     def scores(self) -> pd.DataFrame:
-        wanted = [
-            *tables.HEADLINE,
-            *(f"test {name}" for name in SUBSETS),
-            "test delta",
-            "oracle test",
-        ]
+        wanted = [*tables.HEADLINE, *(f"test {name}" for name in PARTS), "oracle test"]
         table = tables.over_seeds(self.rows, [name for name in wanted if name in self.rows])
         return table.assign(seeds=self.rows["label"].value_counts())
 
@@ -84,9 +77,8 @@ class Comparison:
         if (other := "baseline, loss=softmax") in self.configs:
             pairs += [(label, other) for label in softmax]
         columns = [name for name in tables.HEADLINE if name in self.rows]
-        return tables.paired(
-            self.rows, [(a, b) for a, b in dict.fromkeys(pairs) if a != b], columns
-        )
+        pairs = [(a, b) for a, b in dict.fromkeys(pairs) if a != b]
+        return tables.paired(self.rows, pairs, columns)
 
     @property
     def published(self) -> pd.DataFrame:
@@ -116,23 +108,18 @@ class Comparison:
             "Published": self.published,
         }
         parts = {title: table for title, table in parts.items() if len(table)}
-        facts = [
-            config["dataset"],
-            f"version {config['data']['version']}",
-            f"preset {config['preset']}",
-        ]
+        version, preset = config["data"]["version"], config["preset"]
+        facts = [config["dataset"], f"version {version}", f"preset {preset}"]
         facts += [c["backbone"] for c in self.configs.values() if c["backbone"]]
         for label, given in self.changed.items():
             facts += [f"{key}={value}" for key, value in given.items() if f"{key}=" not in label]
         heading = ", ".join(dict.fromkeys(facts))
         remarks = [f"Failed, and left out: {run}: {cause}" for run, cause in self.failures.items()]
         remarks += self.notes
-        page = [f"# {plain_markdown(heading)}", METHOD, *map(plain_markdown, remarks)]
+        page = [f"# {plain_markdown(heading)}", HOW_TO_READ, *map(plain_markdown, remarks)]
         page += [f"## {title}\n\n{markdown(table)}" for title, table in parts.items()]
-        page += [
-            "Published figures are from other code and full benchmarks.",
-            "![Each run](runs.png)",
-        ]
+        page.append("Published figures are from other code and full benchmarks.")
+        page.append("![Each run](runs.png)")
         paper = [latex(table, f"{title}: {heading}") for title, table in parts.items()]
         for name, text in (("table.md", page), ("table.tex", paper)):
             with replacing(self.folder / name) as scratch:

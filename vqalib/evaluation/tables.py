@@ -17,6 +17,8 @@ HEADLINE = ("val", "test", "test shuffled", "from looking", "balanced")
 class Scored(Protocol):
     metrics: dict[str, dict[str, Any]]
 
+    def oracle_test(self) -> float: ...
+
 
 def flatten(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, float]:
     """metrics.json as one row, with columns such as "test" and "test shuffled yes/no"."""
@@ -30,6 +32,11 @@ def flatten(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, float]:
             row |= {f"{split} {name}": value for name, value in scores.get(part, {}).items()}
         row |= {f"{split} delta": scores["delta"]} if scores.get("delta") is not None else {}
     return row | {"from looking": round(row["test"] - row["test shuffled"], 2)}
+
+
+def scores_of(run: Scored) -> dict[str, float]:
+    """A run's row of runs.csv, without its label and seed."""
+    return flatten(run.metrics) | {"oracle test": round(run.oracle_test(), 2)}
 
 
 def by_type(split: str) -> list[str]:
