@@ -11,10 +11,13 @@ import pytest
 from data_recipes import prepare
 from vqalib.comparison import compare
 from vqalib.comparison.compare import devices
+from vqalib.comparison.worker import estimate
 from vqalib.errors import VqalibError
 from vqalib.evaluation import tables
 from vqalib.evaluation.typesetting import latex, markdown
+from vqalib.methods import Baseline
 from vqalib.training import Run, train
+from vqalib.training.config import resolve
 
 OWN = """
 import os
@@ -132,6 +135,22 @@ def test_a_users_folder_and_a_faulty_file(toy, tmp_path, own):
     (tmp_path / "typo.py").write_text("class A(:")
     with pytest.raises(VqalibError, match="SyntaxError"):
         train(toy, str(tmp_path / "typo.py"))
+
+
+def test_the_estimate_times_each_run_with_its_own_grouping(toy, monkeypatch):
+    grouped, loss = [], Baseline.loss
+
+    def watched(self, batch):
+        grouped.append(batch.inputs.short_cut() is not None)
+        return loss(self, batch)
+
+    monkeypatch.setattr(Baseline, "loss", watched)
+    jobs = {
+        flag: ("baseline", resolve(toy, Baseline, None, "quick", 0, {"group_by_image": flag}))
+        for flag in ("true", "false")
+    }
+    estimate(toy, "cpu", jobs)
+    assert grouped == [True] * 6 + [False] * 6
 
 
 def test_each_gpu_gets_one_run(monkeypatch):

@@ -122,14 +122,10 @@ class Workers:
             self.announce(jobs, left)
         pool = ThreadPoolExecutor(self.count)
         try:
-            started = {
-                pool.submit(
-                    self.run,
-                    job.folder.name,
-                    {"method": job.method, "out": job.folder, **job.options},
-                ): job
-                for job in left
-            }
+            started = {}
+            for job in left:
+                order = {"method": job.method, "out": job.folder, **job.options}
+                started[pool.submit(self.run, job.folder.name, order)] = job
             for done in as_completed(started):
                 job, lines = started[done], done.result()
                 if job.finished:

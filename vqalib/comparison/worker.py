@@ -36,9 +36,9 @@ def seconds_a_run(method_name: str, config: dict[str, Any], task: Task, store: I
     method = ready(method_class(method_name), config, data, task).to(store.device)
     optimisers, sizes = Optimisers(method, settings), data.manifest["splits"]
     questions = data.split("train").head(8 * settings.batch_size)
-    examples = LabelledExamples(
-        questions, method.tokenize(list(questions["question"])), store, task
-    )
+    store.expect(settings.group_by_image)
+    tokens = method.tokenize(list(questions["question"]))
+    examples = LabelledExamples(questions, tokens, store, task)
     times = []
     for step in range(6 if optimisers.by_group else 0):
         rows = epoch_order(examples, settings, 0, step)[: settings.batch_size]
@@ -50,7 +50,7 @@ def seconds_a_run(method_name: str, config: dict[str, Any], task: Task, store: I
     steps = settings.epochs * math.ceil(sizes["train"] / settings.batch_size)
     steps = min(steps, settings.max_steps or steps)
     # Scoring val and test after each epoch costs about a third of training on as many questions.
-    scoring = 1 + (sizes["val"] + sizes["test"]) / sizes["train"] / 3
+    scoring = 1 + method.scored_each_epoch * (sizes["val"] + sizes["test"]) / sizes["train"] / 3
     return 5 + float(np.mean(times[1:] or [0])) * steps * scoring
 
 

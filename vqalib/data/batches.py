@@ -73,13 +73,19 @@ class ImageStore:
 
     def __init__(self, data: Dataset, device: torch.device, grouped: bool = False) -> None:
         self.data, self.device = data, device
-        # On a CPU, wide features are most of the work. A GPU would rather have fixed shapes.
-        self.finds_repeats = grouped or (device.type == "cpu" and data.feature_size >= 512)
+        self.expect(grouped)
         self.region_counts = data.images["regions"].to_numpy(np.int64)
         self.resident: dict[str, Tensor] = {}
         size = sum(array.nbytes for array in data.arrays.values())
         if device.type == "cuda" and size < 0.6 * torch.cuda.mem_get_info(device)[0]:
             self.move_to_device()
+
+    def expect(self, grouped: bool) -> None:
+        """Say whether an image's questions will share a batch."""
+        # On a CPU, wide features are most of the work. A GPU would rather have fixed shapes.
+        self.finds_repeats = grouped or (
+            self.device.type == "cpu" and self.data.feature_size >= 512
+        )
 
     def move_to_device(self) -> None:
         for name, array in self.data.arrays.items():
