@@ -12,6 +12,8 @@ from vqalib.errors import VqalibError
 from vqalib.models.backbone import Backbone, ModelSettings
 
 MOST_SECONDS = 128
+PLAIN = {"loss": "softmax", "optimiser": "adam"}  # in every preset
+LESSON = PLAIN | {"learning_rate": 6e-3, "schedule": "triangle", "batch_size": 128}
 
 
 class AudioVisual(Backbone):

@@ -6,13 +6,12 @@ from torch import Tensor, nn
 
 from vqalib.data.batches import Inputs
 from vqalib.data.task import Task
-from vqalib.models.audio_visual import AudioVisual
+from vqalib.models.audio_visual import LESSON, PLAIN, AudioVisual
 from vqalib.models.backbone import ModelSettings, Output
 from vqalib.models.layers import masked_mean, masked_softmax
 from vqalib.models.question import QuestionEncoder
 
 HEADS = 4
-PLAIN = {"loss": "softmax", "optimiser": "adam"}
 
 
 class TemporalAttention(nn.Module):
@@ -34,10 +33,9 @@ class TemporalAttention(nn.Module):
 class STG(AudioVisual):
     presets = {
         "quick": PLAIN,
-        "lesson": PLAIN
-        | {"width": 64, "learning_rate": 6e-3, "schedule": "triangle", "batch_size": 128},
-        "paper": PLAIN
-        | {
+        "lesson": LESSON | {"width": 64},
+        "paper": {
+            **PLAIN,
             "width": 512,
             "word_size": 512,
             "max_words": None,

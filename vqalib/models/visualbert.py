@@ -10,23 +10,21 @@ from vqalib.data.batches import Inputs
 from vqalib.data.task import Task
 from vqalib.data.text import PAD
 from vqalib.hub import transformers
-from vqalib.models.audio_visual import AudioVisual
+from vqalib.models.audio_visual import LESSON, PLAIN, AudioVisual
 from vqalib.models.backbone import ModelSettings, Output
 from vqalib.models.bert import Bert
 from vqalib.models.layers import Dropout
 
 PUBLISHED = "uclanlp/visualbert-vqa-coco-pre"
-PLAIN = {"loss": "softmax", "optimiser": "adam"}
 
 
 class VisualBERT(AudioVisual, Bert):
     own_settings = (*AudioVisual.own_settings, "pretrained")
     presets = {
         "quick": PLAIN,
-        "lesson": PLAIN
-        | {"width": 32, "learning_rate": 6e-3, "schedule": "triangle", "batch_size": 128},
-        "paper": PLAIN
-        | {
+        "lesson": LESSON | {"width": 32},
+        "paper": {
+            **PLAIN,
             "pretrained": PUBLISHED,
             "width": 768,
             "max_words": None,
