@@ -26,13 +26,8 @@ from vqalib.settings import Share
 REVISION = 1
 TABLE = r"questions\.(csv|tsv|json|jsonl)"
 SPLITS = {name: name for name in ("train", "val", "test", "balanced")}
-SPLITS |= {
-    "training": "train",
-    "validation": "val",
-    "valid": "val",
-    "dev": "val",
-    "testing": "test",
-}
+SPLITS |= {"training": "train", "testing": "test"}
+SPLITS |= dict.fromkeys(("validation", "valid", "dev"), "val")
 
 
 @dataclass(frozen=True)
@@ -40,6 +35,15 @@ class Settings(FeatureSettings):
     encoder: str = "facebook/dinov2-small"
     strength: Share = 0.8  # of the changing-priors split, if the table has no split column
     val_share: ValShare = 0.1  # of train's images, if its split column has no val
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    questions: pd.DataFrame
+
+    def checksum(self) -> str:
+        return Found(self.path).checksum()
 
 
 def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
@@ -52,14 +56,10 @@ def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
             f"{source} needs one questions.csv, .tsv, .json or .jsonl, and has {found}."
         )
     files = {f.path.relative_to(source).as_posix(): f for f in search(source, PHOTOGRAPHS)}
-    named = set(read_questions(tables[0], list(files))["image_id"])
-    used = {
-        name: file for name, file in files.items() if name in named
-    }  # no other changes the data
-    return {
-        "table": Found(tables[0]),
-        "regions": Photographs(used, settings.encoder, settings.grid),
-    }
+    table = Table(tables[0], read_questions(tables[0], list(files)))
+    named = set(table.questions["image_id"])  # no other picture may change the version
+    used = {name: file for name, file in files.items() if name in named}
+    return {"table": table, "regions": Photographs(used, settings.encoder, settings.grid)}
 
 
 def read_questions(path: Path, files: list[str]) -> pd.DataFrame:
@@ -70,9 +70,8 @@ def read_questions(path: Path, files: list[str]) -> pd.DataFrame:
 
 
 def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:
-    path, photographs = files["table"].path, files["regions"].files
-    questions = read_questions(path, list(photographs))
-    questions = keep_present(questions, photographs, settings.drop_missing, "files")
+    table, photographs = files["table"], files["regions"].files
+    questions = keep_present(table.questions, photographs, settings.drop_missing, "files")
     questions["answers"] = one_spelling(questions["answers"])
 
     if (unmarked := questions["split"] == "").all():
@@ -81,13 +80,12 @@ def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:
     elif unmarked.any():
         first = questions["question_id"][unmarked].iloc[0] + 1
         raise VqalibError(
-            f"{path}: row {first} has no split. Fill the whole column, or none of it."
+            f"{table.path}: row {first} has no split. Fill the whole column, or none of it."
         )
     else:
-        has_val = (questions["split"] == "val").any()
-        questions = with_types(
-            questions if has_val else with_val(questions, settings.val_share, seed)
-        )
+        if not (questions["split"] == "val").any():
+            questions = with_val(questions, settings.val_share, seed)
+        questions = with_types(questions)
     return with_regions(questions, files["regions"], settings.drop_missing)
 
 
@@ -115,19 +113,16 @@ def read_row(cells: dict[str, Any], where: str) -> dict[str, Any]:
 def read_answers(given: Any, where: str) -> list[str]:
     """A list, or one as a table's cell holds it: ["red", "pink"], or red|pink, or red; pink."""
     if isinstance(given, str):
+        listed = given.strip().startswith("[")
+        spaced = re.sub(r"""(?<=[^\s,\[:{]['"])\s+(?=['"])""", ", ", given)  # NumPy has no commas
         try:
-            listed = given.strip().startswith("[")
-            spaced = re.sub(
-                r"""(?<=[^\s,\[:{]['"])\s+(?=['"])""", ", ", given
-            )  # NumPy has no commas
             given = ast.literal_eval(spaced.strip()) if listed else re.split("[|;]", given)
         except (ValueError, SyntaxError) as error:
             raise VqalibError(f'{where}: write its answers like ["red", "pink"].') from error
     given = given if isinstance(given, list) else [given]
     items = (item.get("answer") if isinstance(item, dict) else item for item in given)
-    return [
-        text for item in items if item is not None and (text := " ".join(as_text(item).split()))
-    ]
+    texts = (" ".join(as_text(item).split()) for item in items if item is not None)
+    return list(filter(None, texts))
 
 
 def match_images(names: pd.Series, files: list[str], source: Path) -> pd.Series:
