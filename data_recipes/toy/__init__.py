@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from einops import rearrange
 
+from data_recipes.features.encoder import grid_boxes
 from data_recipes.files import Found
 from data_recipes.toy.detector import detect
 from data_recipes.toy.questions import ask, draw_facts, draw_scene
-from data_recipes.toy.render import GRID, board, cell_boxes, paint
+from data_recipes.toy.render import GRID, board, paint
 from data_recipes.toy.world import COLORS, MAX_OBJECTS, THINGS, Object
 from vqalib.data.prepared import Contents
 from vqalib.settings import Between, Share
@@ -72,5 +73,5 @@ def photograph(
             "true_labels": [[str(item) for item in scene] for scene in scenes],
         }
     )
-    boxes = cell_boxes(places[:, :MAX_OBJECTS]) * present[..., None]
+    boxes = grid_boxes(GRID)[places[:, :MAX_OBJECTS]] * present[..., None]
     return images, {"features": np.concatenate(features), "boxes": boxes}, pictures

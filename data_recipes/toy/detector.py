@@ -11,7 +11,8 @@ from einops import rearrange, reduce
 from PIL import Image
 from torch import Tensor, nn
 
-from data_recipes.toy.render import CELL, GRID, PAPER, cell_boxes, paint
+from data_recipes.features.encoder import grid_boxes
+from data_recipes.toy.render import CELL, GRID, PAPER, paint
 from data_recipes.toy.world import COLORS, MAX_COUNT, MAX_OBJECTS, THINGS, Object
 
 STEPS, BATCH = 500, 128
@@ -101,4 +102,4 @@ def detect_in_picture(picture: Image.Image) -> tuple[np.ndarray, np.ndarray]:
     blurred = reduce(cells / 255 - PAPER, "n (h 4) (w 4) c -> n h w c", "mean")
     places = np.argsort(-(blurred**2).sum(axis=(1, 2, 3)))[:MAX_OBJECTS]
     features, _, _ = detect(cells[places][None], np.ones((1, MAX_OBJECTS), bool))
-    return features[0], cell_boxes(places)
+    return features[0], grid_boxes(GRID)[places]

@@ -12,7 +12,6 @@ class Kind:
     """A family of questions about a subject, which is a thing or a colour."""
 
     answer_type: str
-    subjects: list[str]
     answers: list[str]
     usual: str  # the favourite answer in training ...
     exceptions: dict[str, str]  # ... but for these subjects: a prior that the type does not show
@@ -22,7 +21,6 @@ class Kind:
 KINDS = {
     "exists": Kind(
         "yes/no",
-        list(THINGS),
         ["yes", "no"],
         "yes",
         {"cow": "no", "anchor": "no"},
@@ -30,7 +28,6 @@ KINDS = {
     ),
     "has_color": Kind(
         "yes/no",
-        list(THINGS),
         ["yes", "no"],
         "no",
         {"flag": "yes", "cup": "yes"},
@@ -42,7 +39,6 @@ KINDS = {
     ),
     "count": Kind(
         "number",
-        list(THINGS),
         [str(count) for count in range(MAX_COUNT + 1)],
         "2",
         {"phone": "1", "star": "3", "cow": "4"},
@@ -54,7 +50,6 @@ KINDS = {
     ),
     "color": Kind(
         "other",
-        list(THINGS),
         list(COLORS),
         "red",
         {"cat": "black", "star": "orange", "plane": "blue"},
@@ -66,7 +61,6 @@ KINDS = {
     ),
     "what": Kind(
         "other",
-        list(COLORS),
         list(THINGS),
         "umbrella",
         {"black": "horse", "green": "flag"},

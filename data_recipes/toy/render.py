@@ -59,9 +59,3 @@ def board(cells: np.ndarray) -> Image.Image:
     return Image.fromarray(
         rearrange(cells, "(down across) h w c -> (down h) (across w) c", down=GRID)
     )
-
-
-def cell_boxes(places: np.ndarray) -> np.ndarray:
-    """The boxes [..., 4] of the cells with these numbers, as fractions of the picture."""
-    top, left = np.divmod(places, GRID)
-    return np.stack([left, top, left + 1, top + 1], axis=-1) / GRID
