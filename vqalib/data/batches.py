@@ -136,9 +136,8 @@ class LabelledExamples(Examples):
     ) -> None:
         super().__init__(questions, tokens, store)
         # Ten slots a question, not one an answer: a dense table would take gigabytes.
-        self.answer_ids, self.scores = (
-            send(array, store.device) for array in task.sparse_targets(questions)
-        )
+        ids, scores = task.sparse_targets(questions)
+        self.answer_ids, self.scores = send(ids, store.device), send(scores, store.device)
         self.types = send(task.type_ids(questions), store.device)
         self.prior = send(task.prior, store.device)
 
@@ -146,7 +145,6 @@ class LabelledExamples(Examples):
         index = send(rows, self.store.device)
         types = self.types[index]
         prior = self.prior[types]
-        targets = torch.zeros_like(prior).scatter_add_(
-            1, self.answer_ids[index], self.scores[index]
-        )
+        ids, scores = self.answer_ids[index], self.scores[index]  # [B, people] each
+        targets = torch.zeros_like(prior).scatter_add_(1, ids, scores)
         return Batch(self.inputs(rows), targets, types, prior, index)

@@ -96,10 +96,8 @@ def read_records(
     records = [records] if isinstance(records, dict) else records  # JSON Lines, one line long
     if not records:
         raise VqalibError(f"{path} holds no records.")
-    return [
-        {plain(key): value for key, value in record.items()} if isinstance(record, dict) else {}
-        for record in records
-    ]
+    cells = (record.items() if isinstance(record, dict) else () for record in records)
+    return [{plain(key): value for key, value in pairs} for pairs in cells]
 
 
 def parse_table(

@@ -41,18 +41,11 @@ class Task:
             )
         types = sorted(set(train["question_type"]))
         prior = np.zeros((len(types) + 1, len(answers)), np.float32)
-        task = cls(
-            words_of(train["question"]),
-            answers,
-            types,
-            prior,
-            data.feature_size,
-            data.regions,
-            data.audio_size,
-        )
+        sizes = data.feature_size, data.regions, data.audio_size
+        task = cls(words_of(train["question"]), answers, types, prior, *sizes)
         if any(written := explanations_of(train)):
             texts = chain(train["answer"], *written, *captions_of(data, train))
-            task.written_words = words_of(texts)[2:]
+            task.written_words = words_of(texts)[2:]  # without [PAD] and [MASK]
 
         rows, totals = task.type_ids(train), np.zeros(prior.shape)
         answer_ids, scores = task.sparse_targets(train)
@@ -91,13 +84,10 @@ class Task:
         index = {answer: i for i, answer in enumerate(self.answers)}
         shape = (len(questions), questions["answers"].map(len).max())
         ids, scores = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-        for row, (given, rule) in enumerate(
-            zip(questions["answers"], rules_of(questions), strict=True)
-        ):
+        pairs = zip(questions["answers"], rules_of(questions), strict=True)
+        for row, (given, rule) in enumerate(pairs):
             for slot, (answer, count) in enumerate(Counter(map(rule.clean, given)).items()):
                 if answer in index:
-                    ids[row, slot], scores[row, slot] = (
-                        index[answer],
-                        rule.credit(count, len(given)),
-                    )
+                    ids[row, slot] = index[answer]
+                    scores[row, slot] = rule.credit(count, len(given))
         return ids, scores

@@ -43,16 +43,12 @@ def summarise(
     questions: pd.DataFrame, scores: pd.Series, shuffled: pd.Series | None = None
 ) -> dict[str, Any]:
     """One split's entry of metrics.json, in percent. `shuffled` was scored on wrong images."""
-
-    def by_type(values: pd.Series) -> dict[str, float]:
-        means = values.groupby(questions["answer_type"]).mean()
-        return {name: percent(mean) for name, mean in means.sort_index().items()}
-
+    types = questions["answer_type"]
     return {
         "accuracy": percent(scores.mean()),
         "shuffled_images": None if shuffled is None else percent(shuffled.mean()),
-        "by_answer_type": by_type(scores),
-        "shuffled_by_answer_type": None if shuffled is None else by_type(shuffled),
+        "by_answer_type": means_by(types, scores),
+        "shuffled_by_answer_type": None if shuffled is None else means_by(types, shuffled),
         "questions": len(questions),
         **breakdowns(questions, scores),
     }
@@ -60,22 +56,19 @@ def summarise(
 
 def breakdowns(questions: pd.DataFrame, scores: pd.Series) -> dict[str, Any]:
     """Accuracy by modality, by group and by subset (such as head and tail), where there are any."""
-    labels = {
-        name: questions[name] for name in ("modality", "group", "subset") if name in questions
-    }
-    labels = {name: column for name, column in labels.items() if column.notna().any()}
+    names = (name for name in ("modality", "group", "subset") if name in questions)
+    labels = {name: questions[name] for name in names if questions[name].notna().any()}
     if {"group", "subset"} <= labels.keys():
         labels["group_and_subset"] = labels["group"] + ", " + labels["subset"]
-    found: dict[str, Any] = {
-        f"by_{name}": {
-            label: percent(mean) for label, mean in scores.groupby(column).mean().items()
-        }
-        for name, column in labels.items()
-    }
+    found: dict[str, Any] = {f"by_{name}": means_by(labels[name], scores) for name in labels}
     if {"head", "tail"} <= found.get("by_subset", {}).keys():
         head, tail = (scores[labels["subset"] == part].mean() for part in ("head", "tail"))
         found["delta"] = percent((head - tail) / tail) if tail else None  # GQA-OOD's Δ
     return found
+
+
+def means_by(labels: pd.Series, scores: pd.Series) -> dict[str, float]:
+    return {label: percent(mean) for label, mean in scores.groupby(labels).mean().items()}
 
 
 def percent(share: float) -> float:

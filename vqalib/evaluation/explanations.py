@@ -10,6 +10,7 @@ import pandas as pd
 
 from vqalib.data.explanations import explanations_of
 from vqalib.errors import VqalibError
+from vqalib.evaluation.accuracy import percent
 
 Texts = dict[int, list[str]]
 # A number such as 3:30, a clitic, or a word that may hold hyphens and slashes.
@@ -53,30 +54,21 @@ def obstacles(java: bool) -> dict[str, str]:
 
 def score_explanations(predictions: pd.DataFrame, java: bool = True) -> dict[str, Any]:
     """Scores x100 for a table like `Run.predictions`: of all items, and of those answered right."""
-    references = {
-        i: [treebank(text) for text in texts]
-        for i, texts in enumerate(explanations_of(predictions))
-        if texts
-    }
+    given = enumerate(explanations_of(predictions))
+    references = {i: list(map(treebank, texts)) for i, texts in given if texts}
     if not references or "predicted_explanation" not in predictions:
         raise VqalibError("Scoring explanations needs both written and predicted ones.")
     written = [treebank(text) for text in predictions["predicted_explanation"]]
     right = (predictions["score"] > 0).tolist()
     missing = obstacles(java)
-    slow = {
-        n: getattr(scorer(n.lower()), n.title())() for n in ("METEOR", "SPICE") if n not in missing
-    }
+    names = (name for name in ("METEOR", "SPICE") if name not in missing)
+    slow = {name: getattr(scorer(name.lower()), name.title())() for name in names}
 
-    scores: dict[str, Any] = {}
-    for part, items in (
-        ("unfiltered", references),
-        ("filtered", [i for i in references if right[i]]),
-    ):
+    def scores_on(items: list[int]) -> dict[str, float]:
         pair = {i: references[i] for i in items}, {i: [written[i]] for i in items}
-        found = (
-            overlap(*pair) | {n: s.compute_score(*pair)[0] for n, s in slow.items()}
-            if items
-            else {}
-        )
-        scores[part] = {name: round(100 * float(value), 2) for name, value in found.items()}
-    return scores | {"not_computed": missing}
+        found = overlap(*pair) | {name: s.compute_score(*pair)[0] for name, s in slow.items()}
+        return {name: percent(value) for name, value in found.items()}
+
+    parts = {"unfiltered": list(references), "filtered": [i for i in references if right[i]]}
+    scores = {part: scores_on(items) if items else {} for part, items in parts.items()}
+    return {**scores, "not_computed": missing}

@@ -30,9 +30,7 @@ def read_predictions(path: Path) -> pd.DataFrame:
         raise VqalibError(f"Every answer in {path} is empty.")
     table = pd.DataFrame(pairs, columns=["question_id", "prediction"], dtype=object)
     if any("explanation" in record for record in records):
-        table["predicted_explanation"] = [
-            str(record.get("explanation") or "") for record in records
-        ]
+        table["predicted_explanation"] = [str(r.get("explanation") or "") for r in records]
     return table
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from vqalib.evaluation.accuracy import question_scores, summarise
 from vqalib.evaluation.annotations import Files, read_annotations
+from vqalib.evaluation.explanations import score_explanations
 from vqalib.evaluation.predictions import answers_to, with_predictions
 
 
@@ -24,7 +25,5 @@ def score_files(
         control = question_scores(questions, answers_to(questions, known, Path(shuffled)), official)
     result = summarise(questions, scores, control)
     if {"explanations", "predicted_explanation"} <= set(questions):
-        from vqalib.evaluation.explanations import score_explanations
-
         result["explanations"] = score_explanations(questions.assign(score=scores))
     return result

@@ -69,8 +69,7 @@ def terminal(splits: Mapping[str, Mapping[str, Any]]) -> str:
         if scores.get("delta") is not None:
             blocks.append(f"{name}: head is {scores['delta']:.2f}% above tail (delta)")
         if texts := scores.get("explanations"):
-            blocks.append(
-                pd.DataFrame({p: texts[p] for p in ("unfiltered", "filtered")}).to_string()
-            )
+            overlap = pd.DataFrame({part: texts[part] for part in ("unfiltered", "filtered")})
+            blocks.append(overlap.to_string())
             blocks += [f"{k} was not computed: {why}." for k, why in texts["not_computed"].items()]
     return "\n\n".join(blocks)
