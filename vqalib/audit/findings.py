@@ -20,9 +20,8 @@ class Findings:
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
         known = "image_id" in table and table["image_id"].notna().all()
-        self.images = (
-            pd.factorize(table["image_id"].astype(str))[0] if known else np.arange(len(table))
-        )
+        images = table["image_id"].astype(str) if known else np.arange(len(table))
+        self.images = pd.factorize(images)[0]
 
     def mean(self, values: pd.Series, rows: Any = slice(None), measure: Measure = share) -> Any:
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
@@ -94,11 +93,8 @@ class Findings:
             },
             "worst": self.worst(kinds),
         }
-        for key, column in (
-            ("by_modality", "modality"),
-            ("by_group", "group"),
-            ("vqa_ce", "shortcuts"),
-        ):
+        further = {"by_modality": "modality", "by_group": "group", "vqa_ce": "shortcuts"}
+        for key, column in further.items():
             found |= {key: self.by(column, score)} if column in table else {}
         for name in ("blind", "other"):
             found |= {name: self.against(f"{name}_score")} if f"{name}_score" in table else {}

@@ -17,15 +17,7 @@ from vqalib.evaluation.predictions import answers_to, with_predictions
 
 File = str | Path | None
 MOST_TEMPLATES = 100  # MUSIC-AVQA has 33. Beyond this they are rewordings, which train lacks.
-FOR_THE_PRIOR = [
-    "question_id",
-    "question",
-    "question_type",
-    "template",
-    "group",
-    "answer",
-    "answer_type",
-]
+KINDS = ("template", "group", "question_type")  # what a prior may be counted by, the best first
 
 
 def audit(
@@ -65,11 +57,8 @@ def audit(
         pairs = pd.MultiIndex.from_arrays([known["kind"], known["answer"]])
         common = pairs.isin(pd.MultiIndex.from_arrays([kinds[heads.index], heads["answer"]]))
         known["subset"] = np.where(common, "head", "tail")
-    if lists := {
-        name: read_ids(Path(file))
-        for name, file in (("counterexamples", counterexamples), ("hard", hard))
-        if file
-    }:
+    named = {"counterexamples": counterexamples, "hard": hard}
+    if lists := {name: read_ids(Path(file)) for name, file in named.items() if file}:
         known["shortcuts"] = shortcut_subsets(known["question_id"], lists)
 
     table = with_predictions(known, Path(predictions), subset)
@@ -86,7 +75,8 @@ def audit(
 
 def read_training(annotations: str | Path, questions: File) -> pd.DataFrame:
     table = read_annotations(annotations)
-    table = table[table.columns.intersection(FOR_THE_PRIOR)]
+    for_the_prior = ["question_id", "question", "answer", "answer_type", *KINDS]
+    table = table[table.columns.intersection(for_the_prior)]
     return with_questions(table, Path(questions)) if questions else table
 
 
@@ -106,7 +96,7 @@ def question_kinds(
 ) -> tuple[pd.Series, pd.Series]:
     """What the prior is counted by, in both tables: the template, or else the question type."""
     both = (evaluated, evaluated if training is None else training)
-    for column in ("template", "group", "question_type"):
+    for column in KINDS:
         if all(has(table, column) for table in both):
             if column == "template" and evaluated[column].nunique() > MOST_TEMPLATES:
                 continue

@@ -42,12 +42,11 @@ class Audit:
     def __init__(self, table: pd.DataFrame, name: str, prior_from: str, notes: list[str]) -> None:
         self.table = table  # a row for each question
         found = Findings(table).all()
-        found["prior"] |= {"from": prior_from, "leaning": leaning(found["prior"]["lean"])}
+        prior = found["prior"]
+        prior |= {"from": prior_from, "leaning": leaning(prior["lean"])}
         self.findings: dict[str, Any] = {"predictions": name, "notes": notes, **found}
-        lean = "The lean is {mean:+.1f} points ({low:.1f} to {high:.1f})."
-        self.verdict = (
-            f"{VERDICTS[found['prior']['leaning']]} {lean.format(**found['prior']['lean'])}"
-        )
+        lean = "The lean is {mean:+.1f} points ({low:.1f} to {high:.1f}).".format(**prior["lean"])
+        self.verdict = f"{VERDICTS[prior['leaning']]} {lean}"
 
     def sections(self) -> Iterator[Section]:
         found = self.findings
@@ -60,14 +59,11 @@ class Audit:
         if "by_group" in found:
             rows = found.get("by_modality", {}) | found["by_group"]
             yield Section("By modality", "What a question needs: sound, frames or both.", rows)
+        prior = found["prior"]
         yield Section(
             "The prior's answer",
-            f"The commonest answer of each question type, in the {found['prior']['from']} set.",
-            {
-                label: found["prior"][key]
-                for key, label in PRIOR_ROWS.items()
-                if found["prior"][key]
-            },
+            f"The commonest answer of each question type, in the {prior['from']} set.",
+            {label: prior[key] for key, label in PRIOR_ROWS.items() if prior[key]},
         )
         yield Section(
             "Head and tail",
@@ -121,19 +117,8 @@ class Audit:
         write_json(folder / "report.json", self.findings)
         with replacing(folder / "report.html") as scratch:
             scratch.write_text(self.page(), encoding="utf-8", errors="replace")
-        wanted = [
-            "question_id",
-            "question",
-            "kind",
-            "answer_type",
-            "subset",
-            "answer",
-            "prior_answer",
-            "prediction",
-        ]
-        columns = [
-            *(c for c in wanted if c in self.table),
-            *self.table.filter(like="score").columns.drop("unscored"),
-        ]
+        asked = ("question_id", "question", "kind", "answer_type", "subset")
+        columns = [c for c in (*asked, "answer", "prior_answer", "prediction") if c in self.table]
+        columns += list(self.table.filter(like="score").columns.drop("unscored"))
         table = self.table[columns].rename(columns={"kind": "question_type"}).round(4)
         write_table(table, folder / "questions.csv")

@@ -20,9 +20,8 @@ def lenient_score(row: Any) -> float:
     if row.score == 1:
         return 1.0
     words, answers = normalise(row.prediction).split(), list(map(normalise, row.answers))
-    said = (
-        set() if EVASION.search(row.prediction) else answers_within(words, answers, row.answer_type)
-    )
+    evades = EVASION.search(row.prediction)
+    said = set() if evades else answers_within(words, answers, row.answer_type)
     credit = RULES[getattr(row, "rule", "vqa")].credit
     credits = (credit(answers.count(answer), len(answers)) for answer in {*said, " ".join(words)})
     return max(row.score, *credits)
