@@ -40,17 +40,9 @@ def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
 
 def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:
     fields = ("question_id", "image_id", "question", "direct_answers")
-    own = pd.concat(
-        [
-            read_table(files[part], None, fields, a_okvqa_row).assign(split=split)
-            for part, split in zip(PARTS, ("train", "test"), strict=True)
-        ],
-        ignore_index=True,
-    )
+    train, test = (read_table(files[part], None, fields, a_okvqa_row) for part in PARTS)
+    own = pd.concat([train.assign(split="train"), test.assign(split="test")], ignore_index=True)
     own = with_val(own, settings.val_share, seed)
     own = own[~own.pop("unscored") | (own["split"] == "train")]  # as the official scorer does
-    pools = [
-        read_pair(files[f"{part}_questions"], files[f"{part}_annotations"], "OK-VQA")
-        for part in (PARTS if settings.pool else ())
-    ]
+    pools = [read_pair(files, part, "OK-VQA") for part in PARTS if settings.pool]
     return assemble(own, pools, settings, files)

@@ -49,9 +49,8 @@ def assemble(
         questions["question_id"] = questions["question_id"].astype(str)
     questions = questions.drop_duplicates(["split", "question_id"])  # VQA-X is part of its pool
     in_train = questions["split"] == "train"
-    questions = questions[
-        ~(in_train & questions["image_id"].isin(questions["image_id"][~in_train]))
-    ]
+    held_out = questions["image_id"].isin(questions["image_id"][~in_train])
+    questions = questions[~(in_train & held_out)]
     contents = with_regions(questions, files["regions"], settings.drop_missing)
     contents = replace(contents, questions=with_types(contents.questions))
     if settings.captions:

@@ -38,12 +38,11 @@ class Settings:
 
 def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
     # The official repository has an older `json` folder too, whose test split has conflicts.
-    updated = [
-        f.path.parent for f in search(source, r"avqa-test\.json") if holder(f) == "json_update"
-    ]
+    tests = search(source, r"avqa-test\.json")
+    updated = [file.path.parent for file in tests if holder(file) == "json_update"]
     splits = locate(FILES, updated[0] if updated else source)
     robust = search(source, r"avqa-test-(head|tail)\.json")
-    files: dict[str, Any] = {**splits, **{file.name[10:14].lower(): file for file in robust}}
+    files: dict[str, Any] = {**splits, **{f.name[10:14].lower(): f for f in robust}}  # head, tail
     if ("head" in files) != ("tail" in files):
         raise VqalibError("MUSIC-AVQA-R needs both avqa-test-head.json and avqa-test-tail.json.")
     for stream, name in (("audio", settings.audio), ("video", settings.video)):
@@ -80,9 +79,8 @@ def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:
     questions = pd.concat(tables.values(), ignore_index=True)
     questions["answer_type"] = questions["answer"].map(answer_type)
     if questions.duplicated(["split", "question_id"]).any():
-        questions["question_id"] = questions.groupby("split")["question_id"].transform(
-            number_repeats
-        )
+        ids = questions.groupby("split")["question_id"]
+        questions["question_id"] = ids.transform(number_repeats)
 
     streams = {s: {file.name[:-4]: file for file in files[s]} for s in ("audio", "video")}
     for stream, found in streams.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from data_recipes.files import Found, members
@@ -30,17 +31,11 @@ def locate(files: Mapping[str, Official], source: Path | None) -> dict[str, Foun
 
 def find(file: Official, source: Path | None) -> Found | None:
     downloads = home() / "downloads"
-    for folder in filter(None, (source, downloads)):
-        # Unzipping often adds a folder or two.
-        for pattern in ("", "*/", "*/*/"):
-            for name in (
-                file.name,
-                file.archive,
-                f"{file.name}.zip",
-                f"{Path(file.name).stem}.zip",
-            ):
-                for path in sorted(folder.glob(pattern + name)):
-                    return within(file, path)
+    names = (file.name, file.archive, f"{file.name}.zip", f"{Path(file.name).stem}.zip")
+    depths = ("", "*/", "*/*/")  # unzipping often adds a folder or two
+    for folder, depth, name in product(filter(None, (source, downloads)), depths, names):
+        if paths := sorted(folder.glob(depth + name)):
+            return within(file, paths[0])
     if file.optional:
         return None
     if file.by_hand:

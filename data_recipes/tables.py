@@ -39,9 +39,6 @@ def with_val(questions: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
 def with_types(questions: pd.DataFrame) -> pd.DataFrame:
     """Infer question and answer types. The openings are learned from train, if it is marked."""
     known = questions[questions["split"] == "train"] if "split" in questions else questions
-    return questions.assign(
-        question_type=types_of(questions["question"], common_openings(list(known["question"]))),
-        answer_type=[
-            answer_type(majority(given, RULES["exact"])) for given in questions["answers"]
-        ],
-    )
+    types = types_of(questions["question"], common_openings(list(known["question"])))
+    answers = (majority(given, RULES["exact"]) for given in questions["answers"])
+    return questions.assign(question_type=types, answer_type=list(map(answer_type, answers)))

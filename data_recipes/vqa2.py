@@ -36,10 +36,8 @@ def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
 
 
 def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:
-    train, test = (
-        read_pair(files[f"{part}_questions"], files[f"{part}_annotations"]).assign(split=split)
-        for part, split in (("train", "train"), ("val", "test"))
-    )
+    train = read_pair(files, "train").assign(split="train")
+    test = read_pair(files, "val").assign(split="test")
     if lists := {name: list(files[name].records(None, ())) for name in LISTS if name in files}:
         test["subset"] = shortcut_subsets(test["question_id"], lists)
     parts = [train, test]

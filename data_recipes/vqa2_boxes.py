@@ -41,7 +41,7 @@ def inputs(settings: Settings, source: Path | None) -> dict[str, Found]:
 
 def build(settings: Settings, seed: int, files: Mapping[str, Found]) -> Contents:
     rng = np.random.default_rng(seed)
-    parts = [read_pair(files[f"{p}_questions"], files[f"{p}_annotations"]) for p in PARTS]
+    parts = [read_pair(files, part) for part in PARTS]
     questions = pd.concat(parts).sort_values("question_id", ignore_index=True)
     if settings.questions:
         shuffled = questions.sample(frac=1, random_state=rng)

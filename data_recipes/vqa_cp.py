@@ -12,6 +12,7 @@ from data_recipes.vqa_files import read_pair
 from vqalib.data.prepared import Contents
 
 SITE = "https://computing.ece.vt.edu/~aish/vqacp"
+PARTS = ("train", "test")
 
 
 class VqaCp:
@@ -20,9 +21,7 @@ class VqaCp:
 
     def __init__(self, version: int) -> None:
         self.version = version
-        keys = [
-            f"{part}_{kind}" for part in ("train", "test") for kind in ("questions", "annotations")
-        ]
+        keys = [f"{part}_{kind}" for part in PARTS for kind in ("questions", "annotations")]
         names = {key: f"vqacp_v{version}_{key}.json" for key in keys}
         self.files = {key: Official(name, f"{SITE}/{name}") for key, name in names.items()}
 
@@ -30,10 +29,5 @@ class VqaCp:
         return benchmark_inputs(self.files, settings, source)
 
     def build(self, settings: BenchmarkSettings, seed: int, files: Mapping[str, Any]) -> Contents:
-        parts = [
-            read_pair(
-                files[f"{part}_questions"], files[f"{part}_annotations"], f"VQA v{self.version}"
-            ).assign(split=part)
-            for part in ("train", "test")
-        ]
+        parts = [read_pair(files, p, f"VQA v{self.version}").assign(split=p) for p in PARTS]
         return assemble(pd.concat(parts, ignore_index=True), settings, seed, files)

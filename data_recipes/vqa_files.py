@@ -1,5 +1,7 @@
 """VQA's pair of files, one with questions and one with annotations, as one table."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from data_recipes.files import Found
@@ -36,8 +38,9 @@ def read_questions(file: Found, version: str) -> pd.DataFrame:
     return table
 
 
-def read_pair(questions: Found, annotations: Found, version: str = "VQA v2") -> pd.DataFrame:
+def read_pair(files: Mapping[str, Found], part: str, version: str = "VQA v2") -> pd.DataFrame:
     """One row a question. The two files are in different orders, so they are joined by id."""
+    questions, annotations = files[f"{part}_questions"], files[f"{part}_annotations"]
     texts = read_questions(questions, version).set_index("question_id")["question"]
     table = read_table(annotations, "annotations", COLUMNS, vqa_row)[list(COLUMNS)]
     check_ids(table, annotations, version)

@@ -26,5 +26,4 @@ def inputs(settings: Settings, source: Path | None) -> dict[str, Any]:
 def build(settings: Settings, seed: int, files: Mapping[str, Any]) -> Contents:
     fields = ("question", "answers", "image_id", "explanation")
     own = pd.concat(read_table(files[p], None, fields, vqa_x_row).assign(split=p) for p in FILES)
-    pair = [files[key] for key in vqa2_files("train")] if settings.pool else None
-    return assemble(own, [read_pair(*pair)] if pair else [], settings, files)
+    return assemble(own, [read_pair(files, "train")] if settings.pool else [], settings, files)

@@ -51,9 +51,8 @@ class Photographs:
     grid: int
 
     def checksum(self) -> str:
-        return fingerprint(
-            [list(self.files), Many(self.files.values()).checksum(), self.encoder_key()]
-        )
+        stamps = Many(self.files.values()).checksum()
+        return fingerprint([list(self.files), stamps, self.encoder_key()])
 
     def encoder_key(self) -> str:
         saved = search(Path(self.encoder), ".*") if Path(self.encoder).is_dir() else Many()
@@ -70,9 +69,8 @@ class Photographs:
 def photographs(source: Path | None, images: str = "coco") -> dict[str, Found]:
     """The photographs of "coco" or of "gqa" under `source`, by image id."""
     archives = r"(train|val|test)20\d\d" if images == "coco" else "images"
-    found = [
-        f for f in search(source, PHOTOGRAPHS, archives) if is_coco(f.name) == (images == "coco")
-    ]
+    every = search(source, PHOTOGRAPHS, archives)
+    found = [file for file in every if is_coco(file.name) == (images == "coco")]
     if not found:
         raise VqalibError(
             f"There are no photographs in {source or 'the source folder, since none was given'}. "

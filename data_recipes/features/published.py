@@ -90,7 +90,7 @@ class PlainData(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name}")
 
 
-def hdf5_rows(
+def hdf5_reader(
     places: list[tuple[Found, str, Any]], read: Callable[[Any, str, Any], Regions]
 ) -> Reader:
     """`places` has, for each image, its file, its id and where it lies in that file."""
@@ -119,7 +119,7 @@ def pair_reader(files: Many) -> Reader:
     def read(file: Any, image_id: str, row: int) -> Regions:
         return Regions(image_id, file["image_features"][row], file["spatial_features"][row][:, :4])
 
-    return hdf5_rows(places, read)
+    return hdf5_reader(places, read)
 
 
 def gqa_reader(files: Many) -> Reader:
@@ -134,7 +134,7 @@ def gqa_reader(files: Many) -> Reader:
         boxes = file["bboxes"][row, real] / ([image["width"], image["height"]] * 2)
         return Regions(image_id, file["features"][row, real], boxes)
 
-    return hdf5_rows(places, read)
+    return hdf5_reader(places, read)
 
 
 def pth_reader(files: Many) -> Reader:
@@ -145,11 +145,9 @@ def pth_reader(files: Many) -> Reader:
             with reading(file):
                 saved = torch.load(io.BytesIO(file.read()), "cpu", weights_only=True)
                 features = saved["pooled_feat" if "pooled_feat" in saved else "image_feature"]
-                no_boxes = torch.zeros(len(features), 4)
-                boxes = saved.get("norm_rois", no_boxes)
-                yield Regions(
-                    image_key(file.name), *(x.detach().numpy() for x in (features, boxes))
-                )
+                boxes = saved.get("norm_rois", torch.zeros(len(features), 4))
+                arrays = (tensor.detach().numpy() for tensor in (features, boxes))
+                yield Regions(image_key(file.name), *arrays)
 
     return Reader(rows, len(files), REGIONS)
 

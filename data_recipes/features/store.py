@@ -62,25 +62,26 @@ def remove_superseded(folder: Path) -> None:
                 shutil.rmtree(index.parent)
 
 
+def finished_lines(folder: Path) -> list[bytes]:
+    """An image's line is written after its numbers, so whole lines count the finished images."""
+    return (folder / "images.jsonl").read_bytes().split(b"\n")[:-1]
+
+
 def image_table(folder: Path) -> pd.DataFrame:
-    lines = (folder / "images.jsonl").read_bytes().split(b"\n")[:-1]
-    return pd.DataFrame(
-        map(json.loads, lines), columns=["image_id", "regions", "labels", "stamp", "size"]
-    )
+    columns = ["image_id", "regions", "labels", "stamp", "size"]
+    return pd.DataFrame(map(json.loads, finished_lines(folder)), columns=columns)
 
 
 def fill(folder: Path, reader: Reader) -> None:
-    # An image's line is written after its numbers, so whole lines count the finished images.
-    index = folder / "images.jsonl"
-    lines = index.read_bytes().split(b"\n")[:-1] if index.exists() else []
-    done, size = len(lines), json.loads(lines[0])[-1] if lines else 0
-    paths = [folder / f"{name}.npy" for name in ARRAYS]
+    index, paths = folder / "images.jsonl", [folder / f"{name}.npy" for name in ARRAYS]
     for path in (index, *paths):
         path.touch()
+    lines = finished_lines(folder)
+    done, size = len(lines), json.loads(lines[0])[-1] if lines else 0
     with index.open("r+b") as log, paths[0].open("r+b") as features, paths[1].open("r+b") as boxes:
-        keep(log, sum(len(line) + 1 for line in lines))
+        cut_to(log, sum(len(line) + 1 for line in lines))
         for file, width in ((features, size), (boxes, 4)):
-            keep(file, HEADER + 2 * done * reader.regions * width)
+            cut_to(file, HEADER + 2 * done * reader.regions * width)
         rows = tqdm(reader.rows(done), "features", reader.images, initial=done, disable=None)
         for count, image in enumerate(rows):
             size = size or image.features.shape[-1]
@@ -100,15 +101,12 @@ def fill(folder: Path, reader: Reader) -> None:
             raise VqalibError("The feature files hold no image.")
         for file, width in ((features, size), (boxes, 4)):
             file.seek(0)
-            header = {
-                "descr": "<f2",
-                "fortran_order": False,
-                "shape": (done, reader.regions, width),
-            }
+            shape = (done, reader.regions, width)
+            header = {"descr": "<f2", "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(file, header)
 
 
-def keep(file: IO[bytes], size: int) -> None:
+def cut_to(file: IO[bytes], size: int) -> None:
     file.truncate(size)
     file.seek(size)
 

@@ -31,9 +31,8 @@ def judge(data: Dataset, predictions: pd.DataFrame) -> pd.DataFrame:
     lucky: the answer is right, although the explanation is not true.
     """
     verdicts = []
-    for row, labels in zip(
-        predictions.itertuples(), data.images["true_labels"][predictions["image_id"]], strict=True
-    ):
+    scenes = data.images["true_labels"][predictions["image_id"]]
+    for row, labels in zip(predictions.itertuples(), scenes, strict=True):
         text = row.predicted_explanation
         true = is_true(text, list(labels))
         right = (claimed(text) or text) == (claimed(row.explanation) or row.explanation)
