@@ -39,7 +39,7 @@ class S3C(Explaining):
     Settings = S3CSettings
 
     def directly(self, prefix: Tensor, question: Tensor, answer: Tensor) -> Tensor:
-        """log p of the answer's tokens in [image; question; "the answer is"; answer]."""
+        """log p [B, L] of the answer's tokens in [image; question; "the answer is"; answer]."""
         parts = [question, self.model.prompt(ANSWER, prefix), answer]
         return self.model.log_chances(prefix, parts, read=[2])[0]
 
@@ -95,19 +95,16 @@ class S3C(Explaining):
     def rewards(self, inputs: Inputs, reasons: list[str], answers: list[str]) -> Tensor:
         """What these explanations would earn, [B]."""
         model, end = self.model, self.model.spelling.end
-        prefix, reason, answer = (
-            model.prefix(inputs),
-            *(model.part(t, True) for t in (reasons, answers)),
-        )
+        prefix = model.prefix(inputs)
+        reason, answer = model.part(reasons, end=True), model.part(answers, end=True)
         _, after = self.with_reason(prefix, inputs.tokens, reason, answer)
         direct = self.directly(prefix, inputs.tokens, answer)
         return answer_score(after, answer, end) - answer_score(direct, answer, end)
 
     def answer_after(self, prefix: Tensor, question: Tensor, reason: Tensor) -> list[str]:
         why, so = (self.model.prompt(text, prefix) for text in (REASON, ANSWER))
-        return self.model.texts(
-            self.model.write(prefix, [question, why, reason, so], LONGEST_ANSWER)
-        )
+        answer = self.model.write(prefix, [question, why, reason, so], LONGEST_ANSWER)
+        return self.model.texts(answer)
 
     def predict(self, inputs: Inputs) -> dict[str, list[str]]:
         prefix = self.model.prefix(inputs)

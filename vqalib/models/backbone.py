@@ -21,9 +21,7 @@ class ModelSettings:
     # does not spend its first epochs learning it.
     output_bias: float = -5.0
     attention_dropout: bool = True  # ban only
-    pretrained: str | None = (
-        None  # a hub name or a folder, for the models that have published weights
-    )
+    pretrained: str | None = None  # a hub name or a folder, where there are published weights
     positions: bool = True  # audio-visual models only: whether they are told each second's place
     senses: Literal["qav", "qa", "qv", "q", "a", "v"] = "qav"  # the same: question, audio, video
 

@@ -27,7 +27,8 @@ class Glimpse(nn.Module):
         self.out = project(width, width, dropout)
 
     def forward(self, attention: Tensor, features: Tensor, words: Tensor) -> Tensor:
-        seen_by_word = attention @ self.region_value(features)  # [B, T, R] @ [B, R, width]
+        """[B, width], from attention [B, T, R], features [B, R, D] and words [B, T, width]."""
+        seen_by_word = attention @ self.region_value(features)  # [B, T, width]
         return self.out((seen_by_word * self.word_value(words)).sum(1))
 
 
@@ -58,9 +59,8 @@ class BAN(Backbone):
 
         # Each glimpse spreads one unit of attention over all pairs of a word and a region.
         queries = self.word_key(words)[:, None] * self.score.matrix()[:, None]  # [B, G, T, key]
-        scores = (
-            rearrange(queries, "b g t key -> b (g t) key") @ self.region_key(inputs.features).mT
-        )
+        keys = self.region_key(inputs.features)  # [B, R, key]
+        scores = rearrange(queries, "b g t key -> b (g t) key") @ keys.mT
         scores = rearrange(scores, "b (g t) r -> b g (t r)", g=GLIMPSES) + self.score.bias[:, None]
         pairs = rearrange(is_word[:, :, None] & inputs.region_mask[:, None], "b t r -> b 1 (t r)")
         maps = rearrange(masked_softmax(scores, pairs), "b g (t r) -> g b t r", t=words.shape[1])
@@ -68,6 +68,5 @@ class BAN(Backbone):
         for glimpse, attention in zip(self.glimpses, maps, strict=True):
             words = words + glimpse(attention, inputs.features, words)[:, None]
         joint = (words * is_word[..., None]).sum(1)
-        return Output(
-            self.classify(joint), question, joint, reduce(maps, "g b t r -> b r", "sum") / GLIMPSES
-        )
+        over_regions = reduce(maps, "g b t r -> b r", "sum") / GLIMPSES
+        return Output(self.classify(joint), question, joint, over_regions)

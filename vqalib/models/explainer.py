@@ -66,12 +66,6 @@ class Explainer(Backbone):
 
     def small(self) -> Any:
         width, last = self.settings.width, self.spelling.end - 1
-        sizes = {
-            "n_embd": width,
-            "n_inner": 2 * width,
-            "n_layer": 2,
-            "n_head": 1 + 3 * (width % 4 == 0),
-        }
         config = transformers().GPT2Config(
             vocab_size=last + 1,
             bos_token_id=last,
@@ -79,7 +73,10 @@ class Explainer(Backbone):
             n_positions=256,
             activation_function="gelu",
             initializer_range=width**-0.5,
-            **sizes,
+            n_embd=width,
+            n_inner=2 * width,
+            n_layer=2,
+            n_head=4 if width % 4 == 0 else 1,
             **NO_DROPOUT,
         )
         return transformers().GPT2LMHeadModel(config)

@@ -43,7 +43,7 @@ def dense(inputs: int, outputs: int) -> nn.Sequential:
 
 
 def each_region(block: nn.Sequential, inputs: Inputs) -> Tensor:
-    """`block(inputs.features)` for a `dense` block, computed once for each distinct image."""
+    """A `dense` block on the features, [B, R, width], computed once for each distinct image."""
     if (images := inputs.short_cut()) is None:
         return block(inputs.features)
     linear: Any = block[0]

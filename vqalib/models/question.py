@@ -11,6 +11,7 @@ from vqalib.data.text import MASK, PAD
 
 
 def at_last_word(values: Tensor, tokens: Tensor) -> Tensor:
+    """Of values [B, T], each question's at its last word: [B]."""
     last = ((tokens != PAD).sum(1, keepdim=True) - 1).clamp(min=0)
     return values.gather(1, last)[:, 0]
 

@@ -21,6 +21,7 @@ class Hop(nn.Module):
         self.score = nn.Sequential(Dropout(dropout), NormedLinear(width, 1))
 
     def forward(self, query: Tensor, regions: Tensor, mask: Tensor) -> Tensor:
+        """Attention [B, R], from the query [B, D], regions [B, R, D] and their mask [B, R]."""
         mixed = torch.tanh(self.region_key(regions) + self.query_key(query)[:, None])
         return masked_softmax(rearrange(self.score(mixed), "b r 1 -> b r"), mask)
 

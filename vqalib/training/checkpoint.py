@@ -39,10 +39,8 @@ def read(path: Path, prefix: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors whose names start with `prefix`, and the loop's state."""
     try:
         with safe_open(path, "pt") as file:
-            names = file.keys()
-            tensors = {
-                n.removeprefix(prefix): file.get_tensor(n) for n in names if n.startswith(prefix)
-            }
+            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+            tensors = {name.removeprefix(prefix): file.get_tensor(name) for name in names}
             return tensors, json.loads(file.metadata()["state"])
     except SafetensorError as error:
         raise VqalibError(f"{path} is damaged ({error}). Delete it to train anew.") from error

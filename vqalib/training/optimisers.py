@@ -32,14 +32,9 @@ class Optimisers:
             group: [parameter for parameter in parameters if parameter.requires_grad]
             for group, parameters in method.parameter_groups().items()
         }
-        kind = KINDS[settings.optimiser]
+        kind, rate, decay = KINDS[settings.optimiser], settings.learning_rate, settings.weight_decay
         self.by_group: dict[str, torch.optim.Optimizer] = {
-            group: kind(
-                parameters,
-                lr=settings.learning_rate,
-                weight_decay=settings.weight_decay,
-                foreach=True,
-            )
+            group: kind(parameters, lr=rate, weight_decay=decay, foreach=True)
             for group, parameters in self.parameters.items()
         }
 

@@ -25,10 +25,8 @@ def critical_word(data: Dataset, questions: pd.DataFrame) -> pd.Series:
     """Each question's known subject, or else its first word that names a region; or nothing."""
     if "critical_words" in questions:
         return questions["critical_words"].str[0]
-    found = []
-    for question, labels in zip(
-        questions["question"], data.images["labels"][questions["image_id"]], strict=True
-    ):
+    found, scenes = [], data.images["labels"][questions["image_id"]]
+    for question, labels in zip(questions["question"], scenes, strict=True):
         names = {stem(word) for label in labels for word in tokenize(label)}
         found.append(next((word for word in tokenize(question) if stem(word) in names), None))
     return pd.Series(found, questions.index)

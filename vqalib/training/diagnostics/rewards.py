@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import torch
 
 from vqalib.data.explanations import explanations_of
 from vqalib.errors import VqalibError
@@ -21,13 +20,9 @@ def explanation_rewards(run: Run, questions: pd.DataFrame) -> pd.DataFrame:
     asked = questions.assign(own=[texts[:1] for texts in explanations_of(questions)])
     asked = asked.explode("own").dropna(subset="own")
     asked["other"] = asked.groupby("question_type")["own"].transform(lambda own: np.roll(own, 1))
-    rewards = {
-        name: torch.cat(
-            [
-                method.rewards(run.batch(part).inputs, list(part[column]), list(part["answer"]))
-                for part in pieces(asked)
-            ]
-        ).numpy()
-        for name, column in (("own scene", "own"), ("another scene", "other"))
-    }
-    return pd.DataFrame(rewards, asked.index)
+    rewards: dict[str, list[float]] = {"own scene": [], "another scene": []}
+    for part in pieces(asked):
+        inputs, answers = run.batch(part).inputs, list(part["answer"])
+        for name, column in zip(rewards, ("own", "other"), strict=True):
+            rewards[name] += method.rewards(inputs, list(part[column]), answers).tolist()
+    return pd.DataFrame(rewards, asked.index, dtype=np.float32)
