@@ -13,34 +13,21 @@ from vqalib.evaluation.typesetting import markdown
 ROOT = Path(__file__).parent.parent
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 GAINS = ("val", "test", "test shuffled", "from looking")
+TEST_PARTS = ("test", "test head", "test tail")
+VERDICTS = ("val true", "val lucky", "test true", "test right", "test only states the answer")
 SOFTMAX = "baseline, loss=softmax"
 MODALITIES = ("audio", "visual", "audio-visual")
 COLUMNS: dict[str, Sequence[str]] = {
     "scores": (*tables.HEADLINE, "oracle test"),
     "grounding": ("AI@1", "AI@2", "AI@3", "CGR", "CGW", "CGD", "CI", "CS(1)", "CS(2)", "CS(3)"),
-    "clips": (
-        "val",
-        "original wording",
-        "test",
-        "test head",
-        "test tail",
-        "test shuffled",
-        "balanced",
-    ),
+    "clips": ("val", "original wording", *TEST_PARTS, "test shuffled", "balanced"),
     "modalities": [f"{split} {name}" for split in ("val", "test") for name in MODALITIES],
     "swaps": [
         f"{name}, wrong {sense}" if sense else f"test {name}"
         for name in MODALITIES
         for sense in ("", "audio", "video")
     ],
-    "reasons": (
-        *GAINS[:3],
-        "val true",
-        "val lucky",
-        "test true",
-        "test right",
-        "test only states the answer",
-    ),
+    "reasons": ("val", "test", "test shuffled", *VERDICTS),
     "overlap": [
         f"{s} {part}" for part in ("unfiltered", "filtered") for s in ("BLEU-4", "ROUGE-L", "CIDEr")
     ],
@@ -69,7 +56,7 @@ PAIRS: dict[str, tuple[Sequence[str], Sequence[str], list[tuple[str, str]]]] = {
     ),
     "mccd": (
         ["toy-av"],
-        ("val", "test", "test head", "test tail"),
+        ("val", *TEST_PARTS),
         [(f"mccd on {host}{term}", f"baseline on {host}") for host in HOSTS for term in MCCD_TERMS],
     ),
     "s3c": (
@@ -94,9 +81,8 @@ def main_table(part: str) -> pd.DataFrame:
     rows = pd.read_csv(ROOT / "vqalib" / "results" / "main.csv")
     if part == "gains":
         pairs = [(label, "baseline") for label in rows["label"].unique()[1:]]
-        return tables.paired(
-            rows, [*pairs, ("logit_adjustment", SOFTMAX), ("rubi", SOFTMAX)], GAINS
-        )
+        pairs += [("logit_adjustment", SOFTMAX), ("rubi", SOFTMAX)]
+        return tables.paired(rows, pairs, GAINS)
     if part == "headline":
         return tables.over_seeds(rows[rows["label"] != SOFTMAX], GAINS)
     return tables.over_seeds(rows, COLUMNS["scores"])
