@@ -73,13 +73,19 @@ class ImageStore:
 
     def __init__(self, data: Dataset, device: torch.device, grouped: bool = False) -> None:
         self.data, self.device = data, device
-        # On a CPU, wide features are most of the work. A GPU would rather have fixed shapes.
-        self.finds_repeats = grouped or (device.type == "cpu" and data.feature_size >= 512)
+        self.expect(grouped)
         self.region_counts = data.images["regions"].to_numpy(np.int64)
         self.resident: dict[str, Tensor] = {}
         size = sum(array.nbytes for array in data.arrays.values())
         if device.type == "cuda" and size < 0.6 * torch.cuda.mem_get_info(device)[0]:
             self.move_to_device()
+
+    def expect(self, grouped: bool) -> None:
+        """Say whether an image's questions will share a batch."""
+        # On a CPU, wide features are most of the work. A GPU would rather have fixed shapes.
+        self.finds_repeats = grouped or (
+            self.device.type == "cpu" and self.data.feature_size >= 512
+        )
 
     def move_to_device(self) -> None:
         for name, array in self.data.arrays.items():
@@ -113,7 +119,7 @@ class Examples:
 
     def __init__(self, questions: pd.DataFrame, tokens: np.ndarray, store: ImageStore) -> None:
         self.questions, self.tokens, self.store = questions, tokens, store
-        self.images = store.data.images.index.get_indexer(questions["image_id"])
+        self.images = store.data.image_rows(questions)
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -130,9 +136,8 @@ class LabelledExamples(Examples):
     ) -> None:
         super().__init__(questions, tokens, store)
         # Ten slots a question, not one an answer: a dense table would take gigabytes.
-        self.answer_ids, self.scores = (
-            send(array, store.device) for array in task.sparse_targets(questions)
-        )
+        ids, scores = task.sparse_targets(questions)
+        self.answer_ids, self.scores = send(ids, store.device), send(scores, store.device)
         self.types = send(task.type_ids(questions), store.device)
         self.prior = send(task.prior, store.device)
 
@@ -140,7 +145,6 @@ class LabelledExamples(Examples):
         index = send(rows, self.store.device)
         types = self.types[index]
         prior = self.prior[types]
-        targets = torch.zeros_like(prior).scatter_add_(
-            1, self.answer_ids[index], self.scores[index]
-        )
+        ids, scores = self.answer_ids[index], self.scores[index]  # [B, people] each
+        targets = torch.zeros_like(prior).scatter_add_(1, ids, scores)
         return Batch(self.inputs(rows), targets, types, prior, index)
