@@ -33,4 +33,5 @@ dependencies:
   - pip
   - pip:
       - --editable .
+      - otter-grader>=7,<8
       - pycocoevalcap==1.2

@@ -9,7 +9,7 @@ import papermill
 import typer
 from typer import Argument, Option
 
-from experiments import report, runner
+from experiments import figure, report, runner
 from experiments.lessons import NOTEBOOKS
 from experiments.studies import STUDIES, Entry
 from vqalib.errors import unknown
@@ -60,6 +60,7 @@ def main(
     if not studies or "main" in studies:
         main_table(source, keep)
     report.update()
+    figure.draw()
 
 
 if __name__ == "__main__":

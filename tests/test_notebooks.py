@@ -72,6 +72,19 @@ def test_a_stored_lesson_is_one_clean_run(path):
         assert (path.parent / link).exists()
 
 
+@each_lesson
+def test_a_lesson_says_what_to_notice_and_where_to_go_next(path):
+    cells = nbformat.read(path, 4).cells
+    for place, cell in enumerate(cells):
+        if figures(nbformat.v4.new_notebook(cells=[cell])):
+            prose = next(c.source for c in cells[place:] if c.cell_type == "markdown")
+            assert re.search(r"\*\*[^*]*[Nn]otice\*\*", prose), prose
+    number = LESSONS.index(path)
+    assert f"](assignments/{path.name if number < 7 else '08_capstone.ipynb'})" in cells[-1].source
+    assert all(f"]({later.name})" in cells[-1].source for later in LESSONS[number + 1 :][:1])
+    assert number >= 7 or any(re.search(r"The papers? and this code", c.source) for c in cells)
+
+
 def test_a_misspelt_parameter_stops_the_lesson(tmp_path):
     with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'preset'"):
         papermill.execute_notebook(LESSONS[0], tmp_path / "out.ipynb", {"presett": "quick"})

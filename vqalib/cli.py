@@ -231,9 +231,38 @@ def ratings(sheets: Annotated[list[Path], Argument(help="One filled sheet a rate
     print(json.dumps(score_sheets(sheets), indent=2))
 
 
+@app.command()
+def assignments(
+    sources: Annotated[Path, Argument(help="A folder of notebooks in otter's format.")],
+    out: Annotated[Path, Option(help="For handouts/, solutions/ and gradescope/.")],
+) -> None:
+    """Build the assignments, and check that each solution gets full marks."""
+    from vqalib.course.build import build
+
+    print(f"Built {', '.join(build(sources, out))}\nin {out}")
+
+
+@app.command()
+def grade(
+    submissions: Annotated[Path, Argument(help="A folder of notebooks, zipped or not.")],
+    built: Annotated[Path, Option(help="Where the assignments were built.")],
+    out: Annotated[Path, Option(help="The CSV file to write.")],
+    seconds: Annotated[int, Option(min=1, help="The time limit for one submission.")] = 300,
+) -> None:
+    """Grade a folder of submissions. This runs the students' code, with your rights."""
+    from vqalib.course.grading import grade_folder
+
+    table = grade_folder(submissions, built, out, seconds)
+    for row in table[table["attention"] != ""].itertuples():
+        print(f"{row.file!r}: {row.attention}")
+    print(f"Graded {table['total'].count()} of {len(table)} files into {out}")
+
+
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not all can show ±
     try:
         app(prog_name="vqalib")
     except (VqalibError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f'Error: {error}. Install the extras: pip install ".[lessons]"')

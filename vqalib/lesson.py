@@ -37,7 +37,7 @@ class Lesson:
 
         The prose describes the `lesson` preset: a few seconds' training proves nothing.
         """
-        if self.notebook["preset"] == "lesson" and on in (None, self.notebook["dataset"]):
+        if self.notebook["preset"] == "lesson" and on in (None, self.notebook.get("dataset")):
             if not holds:
                 raise AssertionError(f"This run does not bear out the lesson's claim: {sentence}")
             print(f"✓ {sentence}")

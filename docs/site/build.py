@@ -16,7 +16,11 @@ PUBLISHED = [
     "docs/*.md",
     "docs/*.png",
     "notebooks/0*.ipynb",
-    "notebooks/assignments/0*.ipynb",
+    # By name, since students keep their own copies beside the handouts.
+    *(
+        f"notebooks/assignments/{s.name}"
+        for s in ROOT.glob("notebooks/assignments/sources/*.ipynb")
+    ),
 ]
 
 

@@ -88,9 +88,7 @@ class Comparison:
         found = {}
         for label, config in self.configs.items():
             same = known[known["method"] == config["method"]]
-            variant = (
-                self.changed[label].keys() - DEFAULTS.keys()
-            )  # such as another form of the loss
+            variant = self.changed[label].keys() - DEFAULTS.keys()  # a method's own settings
             same = same[same["backbone"].isin(["", config["backbone"]])]
             # These two have our own splits, so nothing published can be compared with them.
             like = {"toy": "vqa-cp2", "vqa2-boxes": "vqa-cp2", "toy-av": "music-avqa"}

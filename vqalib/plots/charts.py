@@ -17,10 +17,11 @@ from vqalib.plots.style import color
 
 def answer_bars(ax: Axes, answers: Sequence[str], series: Mapping[str, ArrayLike]) -> None:
     """A group of bars for each answer, one bar for each entry of `series`."""
-    width = 0.8 / len(series)
+    width, shades = 0.8 / len(series), list(map(color, series))
     for i, (label, heights) in enumerate(series.items()):
         places = np.arange(len(answers)) + (i + 0.5) * width - 0.4
-        ax.bar(places, heights, width, label=label, color=color(label))
+        paler = 0.45 ** shades[:i].count(shades[i])  # variants of one method share its colour
+        ax.bar(places, heights, width, label=label, color=shades[i], alpha=paler)
     ax.set_xticks(range(len(answers)), answers, rotation=30, parse_math=False)
     plt.setp(ax.get_xticklabels(), ha="right", rotation_mode="anchor")
     ax.grid(axis="x", visible=False)

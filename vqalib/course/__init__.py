@@ -1,0 +1,1 @@
+"""The assignments: what a handout imports, and how instructors build and grade them."""

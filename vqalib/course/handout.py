@@ -1,0 +1,75 @@
+"""What every handout needs: the student's own data, and the checks."""
+
+import ast
+import inspect
+import textwrap
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from vqalib.errors import VqalibError
+from vqalib.lesson import Lesson
+from vqalib.storage import fingerprint, read_json
+
+# A kernel starts beside its notebook under Jupyter, and often at the repository's top otherwise.
+NEARBY = (".", "notebooks/assignments", "notebooks", "..", "../..")
+
+
+def seed_of(student: object) -> int:
+    """A seed for each student, the same on every machine, whatever the case or spaces."""
+    return int(fingerprint("".join(str(student).casefold().split())), 16) % 2**31
+
+
+def is_stub(function: Any) -> bool:
+    """Whether a `...` still stands where a statement or an assigned value should."""
+    tree = ast.parse(textwrap.dedent(inspect.getsource(inspect.unwrap(function))))
+    values = (node.value for node in ast.walk(tree) if isinstance(node, ast.Expr | ast.Assign))
+    return any(isinstance(value, ast.Constant) and value.value is ... for value in values)
+
+
+class Assignment(Lesson):
+    """Create it with `globals()`, in the cell after the parameters."""
+
+    def __init__(self, name: str, notebook: dict[str, Any]) -> None:
+        super().__init__(notebook)
+        self.name, student = name, str(notebook["student"]).strip()
+        self.seed = seed_of(student)
+        if student:
+            print(f"The data of {student} comes from seed {self.seed}.")
+        else:
+            print("Put your ID in `student` above, and run both cells again.")
+
+    def written(self, *functions: Any) -> bool:
+        """Whether an experiment can run yet. If it cannot, say what it waits for."""
+        if waiting := [function.__name__ for function in functions if is_stub(function)]:
+            print(f"This cell waits until no ... is left in {', '.join(waiting)}.")
+        return not waiting
+
+    def check(self, question: str) -> Any:
+        """Run a question's public checks, which otter keeps in the handout's metadata."""
+        import otter
+
+        # Without this, otter would take any folder named "tests" for the handout's checks.
+        checker = otter.Notebook(str(self.handout()), tests_dir="")
+        return checker.check(question, global_env=self.notebook)
+
+    def handout(self) -> Path:
+        """A file of this assignment. It is known by its metadata, since students rename theirs."""
+        for path in nearby("*.ipynb"):
+            with suppress(VqalibError, KeyError, TypeError):  # some other notebook
+                if read_json(path)["metadata"]["otter"]["assignment_name"] == self.name:
+                    return path
+        raise VqalibError(
+            f"The checks are in the handout {self.name}.ipynb. Put a copy of it in {Path.cwd()}."
+        )
+
+    def find(self, name: str) -> Path:
+        """Another notebook of the course."""
+        if not (found := nearby(name)):
+            raise VqalibError(f"This needs the course's {name}. Put a copy of it in {Path.cwd()}.")
+        return found[0]
+
+
+def nearby(pattern: str) -> list[Path]:
+    """The course's files of this name, nearest first."""
+    return [path for folder in NEARBY for path in sorted(Path(folder).glob(pattern))]
