@@ -106,7 +106,7 @@ def test_private_sources_build_and_a_wrong_solution_stops_the_build(sources, tmp
     handout = tmp_path / "out" / "handouts" / NAME
     assert "Due on Friday" in handout.read_text(encoding="utf-8")
 
-    (private / NAME).write_text(changed(sources / NAME, ("(1 - dial)", "dial")))
+    (private / NAME).write_text(changed(sources / NAME, ("(1 - dial) * prior", "dial * prior")))
     with pytest.raises(VqalibError, match="does not get full marks. q1c"):
         build(private, tmp_path / "out")
     assert "Due on Friday" in handout.read_text(encoding="utf-8")

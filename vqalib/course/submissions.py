@@ -11,7 +11,7 @@ import nbformat
 from vqalib.errors import VqalibError
 
 MOST_BYTES = 100 * 2**20  # a handout with all its outputs has under 1 MB
-CLUTTER = r"(^|/)(\.|__MACOSX/)"  # checkpoints, and what macOS adds
+CLUTTER = r"(^|/)(\.[^./]|__MACOSX/)"  # checkpoints, and what macOS adds
 
 
 @dataclass
