@@ -51,9 +51,23 @@ MISTAKES = [
     (1, "weight > 0", "weight > -1", "q1a", 3, "0 / 0"),
     (1, "(w * prior).log()", "prior.log()", "q1b", 12, "Did you use w"),
     (1, "np.roll(ring, 1)", "rng.permutation(ring)", "q1c", 15, "leaves some rows"),
-    (1, 'sort_values("val")', 'sort_values("test")', "q3a", 20, "hidden from you"),
+    (
+        1,
+        'best_epochs["val"].idxmax()',
+        'best_epochs["test"].idxmax()',
+        "q3a",
+        20,
+        "hidden from you",
+    ),
     (2, "bias_logits.detach().softmax", "bias_logits.softmax", "q1a", 12, "Detach it"),
-    (2, "logits.log_softmax(-1)).sum", "logits.softmax(-1).log()).sum", "q1a", 9, "nan|inf"),
+    (
+        2,
+        "logits.log_softmax(-1)).sum",
+        "logits.softmax(-1).log()).sum",
+        "q1a",
+        12,
+        "Use log_softmax",
+    ),
     (
         2,
         "bias_logits.detach().log_softmax",
@@ -184,10 +198,10 @@ MISTAKES = [
         "Leave the candidate",
     ),
     (7, "log_chances.softmax(1)", "log_chances.exp()", "q1c", 15, "sum to 1"),
-    (7, "rewards.detach()", "rewards", "q3a", 20, "what you detach"),
+    (7, "rewards.detach()", "rewards", "q3a", 20, "carry no gradient"),
     (
         8,
-        "return F.logsigmoid(z + u + v)",
+        "return logsigmoid(z + u + v)",
         "return (z + u + v).sigmoid().log()",
         "q1a",
         12,
@@ -203,7 +217,23 @@ def test_a_mistake_loses_the_right_points(built, number, old, new, question, los
     found = marks(built, number, old, new)
     losses = {name: check.possible - check.score for name, check in found.items()}
     assert losses == dict.fromkeys(found, 0) | {question: lost}
-    assert any(part in found[question].summary() for part in message.split("|"))
+    assert message in found[question].summary()
+
+
+@pytest.mark.parametrize(
+    ("number", "old", "new"),
+    [
+        (1, "return other", "return other.tolist()"),
+        (3, "(1 + fake).relu().mean()", "(1 + fake).relu().mean(0, keepdim=True)"),
+        (
+            6,
+            "questions[~held], questions[held]",
+            "[questions[k].reset_index() for k in (~held, held)]",
+        ),
+    ],
+)
+def test_another_right_solution_gets_full_marks(built, number, old, new):
+    assert all(check.passed_all for check in marks(built, number, old, new).values())
 
 
 def test_a_table_of_the_public_answers_fails_the_hidden_checks(built):

@@ -1,5 +1,6 @@
 """What the assignments' checks are made of. A failure says what probably went wrong."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -29,6 +30,8 @@ def expect(
 ) -> None:
     """Compare numbers. `mistakes` maps a message to the result of making that mistake."""
     found, wanted = as_numbers(found), as_numbers(wanted)
+    if wanted.ndim == 0 and found.numel() == 1:  # a loss of shape [1, 1] works as well
+        found = found.reshape(())
     if agree(found, wanted):
         return
     for message, value in (mistakes or {}).items():
@@ -36,9 +39,13 @@ def expect(
             raise AssertionError(message)
     if found.shape != wanted.shape:
         raise AssertionError(f"The shape should be {list(wanted.shape)}, not {list(found.shape)}.")
-    worst = (found - wanted).abs().nan_to_num(torch.inf).argmax()
-    yours, ours = found.flatten()[worst], wanted.flatten()[worst]
-    raise AssertionError(f"Found {yours:.4g} where {ours:.4g} belongs. {hint}".strip())
+    if not found.isfinite().all():
+        hint = hint or "Look for log 0, 0 / 0, or the exp of a large number."
+    if found.numel() > 8:
+        worst = (found - wanted).abs().nan_to_num(torch.inf).argmax()
+        found, wanted = found.flatten()[worst], wanted.flatten()[worst]
+    yours, ours = (" ".join(f"{x:.4g}" for x in values.flatten()) for values in (found, wanted))
+    raise AssertionError(f"Found [{yours}] where [{ours}] belongs. {hint}".strip())
 
 
 def gradient(function: Callable[..., Tensor], *inputs: Any, of: int = 0) -> Tensor:
@@ -69,13 +76,14 @@ def expect_same(
     # Unequal weights, or any result that sums to 1 would pass with any gradient at all.
     shape = reference(*inputs).shape
     weights = 1 + torch.rand(shape, generator=torch.Generator().manual_seed(0))
+    names = list(inspect.signature(reference).parameters)
     for place, x in enumerate(inputs):
         if torch.is_tensor(x) and x.is_floating_point():
             found, wanted = (
                 gradient(lambda *xs, f=f: f(*xs) * weights, *inputs, of=place)
                 for f in (function, reference)
             )
-            hint = f"This is the gradient on argument {place + 1}. Check what you detach."
+            hint = f"This is the gradient on {names[place]}. Check what you detach."
             expect(found, wanted, hint=hint)
 
 
