@@ -98,5 +98,18 @@ def test_a_missing_handout_is_named(tmp_path, monkeypatch):
     (folder := tmp_path / "a" / "b").mkdir(parents=True)
     (folder / "damaged.ipynb").write_text("{")
     monkeypatch.chdir(folder)
-    with pytest.raises(VqalibError, match="handout 04_css.ipynb. Put a copy"):
+    with pytest.raises(VqalibError, match="in the handout. Put a copy"):
         Assignment("04_css", {"student": "s1"}).check("q1a")
+
+
+def test_two_versions_of_a_handout_are_never_confused(sources, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notebook = nbformat.read(shutil.copy(sources.parent / "04_css.ipynb", tmp_path), 4)
+    nbformat.write(notebook, "copy.ipynb")
+    assert Assignment("04_css", {"student": "s1"}).handout().name == "04_css.ipynb"
+    notebook.metadata.otter.tests["q1a"] += "# an instructor's change"
+    nbformat.write(notebook, "copy.ipynb")
+    with pytest.raises(VqalibError, match="04_css.ipynb and copy.ipynb differ"):
+        Assignment("04_css", {"student": "s1"}).handout()
+    in_the_lab = {"student": "s1", "__session__": str(tmp_path / "copy.ipynb")}
+    assert Assignment("04_css", in_the_lab).handout().name == "copy.ipynb"

@@ -99,6 +99,15 @@ def test_the_student_id_is_read_without_running_it(built, tmp_path, line, wanted
     assert read_submission(tmp_path / "a.ipynb").student == wanted
 
 
+def test_experiments_are_skipped_even_without_their_tags(built, tmp_path):
+    notebook = nbformat.read(built / "solutions" / NAME, 4)
+    for cell in notebook.cells:
+        cell.metadata = {}
+    nbformat.write(notebook, tmp_path / "a.ipynb")
+    code = "".join(cell.source for cell in read_submission(tmp_path / "a.ipynb").notebook.cells)
+    assert "def focal_loss" in code and "grader.train" not in code
+
+
 def test_private_sources_build_and_a_wrong_solution_stops_the_build(sources, tmp_path):
     (private := tmp_path / "private").mkdir()
     (private / NAME).write_text(changed(sources / NAME, ("Allow two hours", "Due on Friday")))

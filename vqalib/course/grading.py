@@ -17,7 +17,7 @@ import pandas as pd
 import psutil
 from tqdm import tqdm
 
-from vqalib.course.submissions import Submission, files_in, read_submission
+from vqalib.course.submissions import Submission, files_in, plain_id, read_submission
 from vqalib.data.records import write_table
 from vqalib.errors import VqalibError
 from vqalib.storage import read_json
@@ -66,7 +66,7 @@ def grade_folder(
 
 def as_table(names: Sequence[str], marks: Sequence[Mark]) -> pd.DataFrame:
     """A file that could not be graded gets empty cells, which nobody can mistake for a 0."""
-    owners = [(mark.assignment, "".join(mark.student.casefold().split())) for mark in marks]
+    owners = [(mark.assignment, plain_id(mark.student)) for mark in marks]
     counts, rows = Counter(owners), []
     for name, mark, owner in zip(names, marks, owners, strict=True):
         notes = [mark.problem]

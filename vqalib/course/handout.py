@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from vqalib.course.submissions import plain_id
 from vqalib.errors import VqalibError
 from vqalib.lesson import Lesson
 from vqalib.storage import fingerprint, read_json
@@ -17,7 +18,7 @@ NEARBY = (".", "notebooks/assignments", "notebooks", "..", "../..")
 
 def seed_of(student: object) -> int:
     """A seed for each student, the same on every machine, whatever the case or spaces."""
-    return int(fingerprint("".join(str(student).casefold().split())), 16) % 2**31
+    return int(fingerprint(plain_id(student)), 16) % 2**31
 
 
 def is_stub(function: Any) -> bool:
@@ -55,13 +56,23 @@ class Assignment(Lesson):
 
     def handout(self) -> Path:
         """A file of this assignment. It is known by its metadata, since students rename theirs."""
+        checks = {}
         for path in nearby("*.ipynb"):
             with suppress(VqalibError, KeyError, TypeError):  # some other notebook
-                if read_json(path)["metadata"]["otter"]["assignment_name"] == self.name:
-                    return path
-        raise VqalibError(
-            f"The checks are in the handout {self.name}.ipynb. Put a copy of it in {Path.cwd()}."
-        )
+                otter = read_json(path)["metadata"]["otter"]
+                if otter["assignment_name"] == self.name:
+                    checks[path] = otter.get("tests")
+        if not checks:
+            raise VqalibError(f"The checks are in the handout. Put a copy of it in {Path.cwd()}.")
+        running = Path(self.notebook.get("__session__", "")).name  # JupyterLab tells the kernel
+        first = next(iter(checks))
+        for path in checks:
+            if path.name == running:
+                return path
+        for path in checks:  # such as an instructor's version of the assignment, beside ours
+            if path.parent == first.parent and checks[path] != checks[first]:
+                raise VqalibError(f"{first} and {path} differ in their checks. Move one away.")
+        return first
 
     def find(self, name: str) -> Path:
         """Another notebook of the course."""

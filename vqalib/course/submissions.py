@@ -21,6 +21,10 @@ class Submission:
     notebook: nbformat.NotebookNode  # the code alone
 
 
+def plain_id(student: object) -> str:
+    return "".join(str(student).casefold().split())
+
+
 def files_in(folder: Path) -> list[Path]:
     found = (path for path in sorted(folder.rglob("*")) if path.is_file())
     return [p for p in found if not re.search(CLUTTER, p.relative_to(folder).as_posix())]
@@ -33,7 +37,8 @@ def read_submission(path: Path) -> Submission:
         code = [
             nbformat.v4.new_code_cell(cell.source, metadata={"tags": cell.metadata.get("tags", [])})
             for cell in cells
-            if cell.cell_type == "code"
+            # Experiments are tagged for otter to skip, but not every editor keeps tags.
+            if cell.cell_type == "code" and not cell.source.startswith("# Experiment")
         ]
     except VqalibError:
         raise
