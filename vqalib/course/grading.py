@@ -22,7 +22,7 @@ from vqalib.data.records import write_table
 from vqalib.errors import VqalibError
 from vqalib.storage import read_json
 
-SECONDS = 300  # our solutions take about ten
+SECONDS = 300  # our solutions take under twenty
 
 
 @dataclass
