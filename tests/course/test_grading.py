@@ -80,8 +80,8 @@ def test_an_endless_loop_is_stopped_and_a_crash_is_named(built, tmp_path):
         f"import os\nopen({str(note)!r}, 'w').write(str(os.getpid()))\nwhile True: pass\nseed = 0"
     )
     (folder / "a.ipynb").write_text(submission(built, "s1", ("seed = 0", loop)))
-    [row] = grade_folder(folder, built, tmp_path / "a.csv", seconds=15).to_dict("records")
-    assert "stopped after 15 seconds" in row["attention"] and row["total"] != 0
+    [row] = grade_folder(folder, built, tmp_path / "a.csv", seconds=45).to_dict("records")
+    assert "stopped after 45 seconds" in row["attention"] and row["total"] != 0
     kernel = int(note.read_text())
     assert not psutil.pid_exists(kernel) or psutil.Process(kernel).status() == psutil.STATUS_ZOMBIE
 

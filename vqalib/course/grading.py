@@ -23,6 +23,7 @@ from vqalib.errors import VqalibError
 from vqalib.storage import read_json
 
 SECONDS = 300  # our solutions take under twenty
+FAILURE = re.compile(r"^\s*(?:AssertionError: |(?=\w+Error: ))(.+)", re.M)  # a check's message
 
 
 @dataclass
@@ -103,15 +104,8 @@ def grade(path: Path, built: Path, seconds: int) -> Mark:
         return mark
     mark.points = {question["name"]: question["score"] for question in questions}
     mark.possible = sum(question["max_score"] for question in questions)
-    mark.feedback = " | ".join(
-        f"{question['name']}: {error[1]}"
-        for question in questions
-        if (
-            error := re.search(
-                r"^\s*(?:AssertionError: |(?=\w+Error: ))(.+)", question["output"], re.M
-            )
-        )
-    )
+    failures = {question["name"]: FAILURE.search(question["output"]) for question in questions}
+    mark.feedback = " | ".join(f"{name}: {found[1]}" for name, found in failures.items() if found)
     return mark
 
 
