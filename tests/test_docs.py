@@ -46,7 +46,9 @@ def test_the_main_table_has_every_method_and_agrees_with_the_studies():
 )
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
-        text = (page.parent / file if file else page).read_text(encoding="utf-8")
+        target = page.parent / file if file else page
+        assert target.exists()
+        text = target.read_text(encoding="utf-8") if anchor else ""
         titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         assert anchor in [
             "",
