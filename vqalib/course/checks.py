@@ -72,10 +72,10 @@ def expect_same(
     function: Callable[..., Tensor], reference: Callable[..., Tensor], *inputs: Any
 ) -> None:
     """The reference's values, and its gradient on every input that can have one."""
-    expect(function(*(x.clone() if torch.is_tensor(x) else x for x in inputs)), reference(*inputs))
+    values = reference(*inputs)
+    expect(function(*(x.clone() if torch.is_tensor(x) else x for x in inputs)), values)
     # Unequal weights, or any result that sums to 1 would pass with any gradient at all.
-    shape = reference(*inputs).shape
-    weights = 1 + torch.rand(shape, generator=torch.Generator().manual_seed(0))
+    weights = 1 + torch.rand(values.shape, generator=torch.Generator().manual_seed(0))
     names = list(inspect.signature(reference).parameters)
     for place, x in enumerate(inputs):
         if torch.is_tensor(x) and x.is_floating_point():

@@ -23,7 +23,7 @@ def seed_of(student: object) -> int:
 
 def is_stub(function: Any) -> bool:
     """Whether a `...` still stands where a statement or an assigned value should."""
-    tree = ast.parse(textwrap.dedent(inspect.getsource(inspect.unwrap(function))))
+    tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
     values = (node.value for node in ast.walk(tree) if isinstance(node, ast.Expr | ast.Assign))
     return any(isinstance(value, ast.Constant) and value.value is ... for value in values)
 
