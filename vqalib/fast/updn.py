@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from vqalib.data.batches import Inputs
-from vqalib.fast.arithmetic import WIDE
 from vqalib.models.grounded import GroundedUpDn
 from vqalib.models.updn import UpDn
 
@@ -15,7 +14,7 @@ class DotWithEachKey(torch.autograd.Function):
     """keys [B, R, width] · query [B, width] -> [B, R].
 
     PyTorch's own product reads or writes the keys across their rows, in one direction or the
-    other. For wide keys, going along the rows in both is several times as fast.
+    other. Going along the rows in both is several times as fast.
     """
 
     generate_vmap_rule = True  # for a method that uses torch.func
@@ -43,9 +42,7 @@ class FastUpDn(UpDn):
         """w · (k * q) is k · (w * q), and dropout may as well fall on k."""
         keys = self.dropout(self.region_key(v))  # [B, R, width]
         query = self.question_key(q) * self.score.matrix()  # [B, width]
-        if self.settings.width >= WIDE:
-            return DotWithEachKey.apply(keys, query.to(keys.dtype)) + self.score.bias
-        return (keys @ query[..., None])[..., 0] + self.score.bias
+        return DotWithEachKey.apply(keys, query.to(keys.dtype)) + self.score.bias
 
 
 class FastGroundedUpDn(GroundedUpDn, FastUpDn):

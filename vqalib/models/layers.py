@@ -31,7 +31,7 @@ class FC(nn.Sequential):
     """The papers' fully connected block: a weight-normalised linear layer, then a ReLU."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(NormedLinear(inputs, outputs), nn.ReLU(inplace=True))
+        super().__init__(NormedLinear(inputs, outputs), nn.ReLU())
 
 
 def classifier(width: int, answers: int, output_bias: float) -> nn.Module:
