@@ -2,19 +2,24 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
 from vqalib.data.batches import CPU, examples_of
+from vqalib.data.text import PAD
 from vqalib.fast import FAST, speed_up
 from vqalib.fast.arithmetic import fast_arithmetic, uses_bf16
 from vqalib.fast.dropout import FastDropout
+from vqalib.fast.gru import PrefixTreeEncoder
 from vqalib.fast.images import FastStore, distinct_images, free_memory
 from vqalib.fast.updn import DotWithEachKey
 from vqalib.methods.css import contributions, with_probe
+from vqalib.methods.grounded import OTHERS
 from vqalib.models.layers import FC
+from vqalib.models.question import QuestionEncoder
 from vqalib.models.updn import UpDn
 from vqalib.training import train
 from vqalib.training.settings import TrainSettings
@@ -43,6 +48,8 @@ def losses_and_gradients(method, batch):
     [
         *((name, {}) for name in ("baseline", "question_only", "rubi", "lmh", "gge", "dlr")),
         *((name, {}) for name in ("question_adjustment", "grounded")),
+        ("grounded", {"match": False, "count": False}),
+        ("css", {"backbone": "grounded", "word_share": 0}),
         *((name, {"width": 512}) for name in ("baseline", "css")),
         *(("baseline", {"backbone": name}) for name in ("san", "ban")),
         *(("genb", {"invent_for": each}) for each in ("question", "image")),
@@ -62,19 +69,65 @@ def test_every_step_has_the_plain_loss_and_gradients(make, toy, name, settings):
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
 
 
-def test_a_wide_gru_gives_each_word_its_plain_contribution(make):
-    plain, batch = make("css", width=512)
+def test_the_contrast_is_that_of_asking_about_each_other_image_in_turn(make, toy):
+    plain, batch = make("grounded")
+    fast, inputs, answers = copy.deepcopy(plain).eval(), grouped(plain, toy).inputs, []
+    speed_up(fast, inputs)
+    for i in range(OTHERS):
+        image = {name: values[[i] * 24] for name, values in plain.others().items()}
+        answers.append(plain.eval().probabilities(replace(batch.inputs, **image)))
+    for found in (plain.usual(batch.inputs), fast.usual(inputs)):
+        torch.testing.assert_close(found, torch.stack(answers).mean(0))
+
+
+def test_the_tree_gives_each_word_its_plain_contribution(make):
+    plain, batch = make("css")
     fast = copy.deepcopy(plain)
     speed_up(fast, batch.inputs)
     found = []
     for method in (plain, fast):
         inputs, probe = with_probe(batch.inputs, words=True)
         found.append(contributions(method.eval().model(inputs).logits, batch.targets, probe))
-    assert fast.model.read.worth_it(inputs.tokens, probe) and found[0].any()
+    assert type(fast.model.read) is PrefixTreeEncoder and found[0].any()
     torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)
 
 
-def test_the_gradient_of_the_wide_attention_matches_finite_differences():
+def two_encoders(seed):
+    """PyTorch's GRU and the tree, and questions of few words, so that many start alike."""
+    torch.manual_seed(seed)
+    plain = QuestionEncoder(list("abcde"), 4, 6).double()
+    fast = copy.deepcopy(plain)
+    fast.__class__ = PrefixTreeEncoder
+    count, length = torch.randint(1, 9, (2,)).tolist()
+    real = torch.arange(length) < torch.randint(length + 1, (count, 1))  # some are empty
+    return plain, fast, torch.randint(1, 5, real.shape) * real
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("probed", [False, True])
+def test_the_tree_has_the_first_and_second_gradients_of_pytorchs_gru(seed, probed):
+    *encoders, tokens = two_encoders(seed)
+    probe, found = torch.randn(tokens.shape).double().requires_grad_() if probed else None, []
+    for encoder in encoders:
+        weights = [*encoder.parameters(), *[probe] * probed]
+        states = encoder.states(tokens, probe) * (tokens != PAD)[..., None]
+        once = torch.autograd.grad(states.sin().sum(), weights, retain_graph=True)
+        first = torch.autograd.grad(states.sin().sum(), weights, create_graph=True)
+        second = torch.autograd.grad(sum(slope.square().sum() for slope in first), weights)
+        found.append([states, once, first, second])
+    torch.testing.assert_close(*found)
+
+
+def test_the_tree_works_under_torch_func():
+    *encoders, tokens = two_encoders(0)
+    probe, found = torch.zeros(tokens.shape).double(), []
+    for encoder in encoders:
+        slopes = torch.func.jacrev(partial(encoder.states, tokens))(probe)
+        found.append(slopes[tokens != PAD])
+    torch.testing.assert_close(*found)
+
+
+def test_the_gradient_of_the_attention_matches_finite_differences():
     torch.manual_seed(0)
     keys, query = (torch.randn(shape).double().requires_grad_() for shape in [(3, 4, 5), (3, 5)])
     assert torch.autograd.gradcheck(DotWithEachKey.apply, (keys, query))

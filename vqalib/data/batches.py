@@ -48,6 +48,10 @@ class Inputs(Tensors):
         """Add `probe` [B, R] to every component of each region."""
         return replace(self, features=self.features + probe[..., None])
 
+    def with_more_features(self, *more: Tensor) -> Self:
+        """Append each of `more` [B, R, ...] to the regions' features."""
+        return replace(self, features=torch.cat([self.features, *more], dim=-1))
+
     def with_images(self, features: Tensor, index: Tensor) -> Self:
         """Ask each question about the image `index` [B] of `features` [images, R, D]."""
         return replace(self, features=features[index])

@@ -1,15 +1,16 @@
 """Read and project each image of a batch once, and keep the arrays on a GPU where they fit."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from vqalib.data.batches import ImageStore, Inputs, send
 from vqalib.data.prepared import Dataset
-from vqalib.models.layers import FC
+from vqalib.models.layers import FC, NormedLinear
 
 
 @dataclass
@@ -19,12 +20,15 @@ class Distinct:
     features: Tensor  # [images, R, D]
     index: Tensor  # [B] each question's image
     probe: Tensor | None = None  # [B, R] added to every component of a region
+    more: Tensor | None = None  # [B, R, E] further features after those, which each question has
 
     def repeated(self) -> Tensor:
         """The ordinary features [B, R, D], which remember what they were made from."""
         features: Any = self.features.index_select(0, self.index)
         if self.probe is not None:
             features.add_(self.probe[..., None])
+        if self.more is not None:
+            features = torch.cat([features, self.more], dim=-1)
         if not features.is_inference():
             features.made_from = self, features._version
         return features
@@ -40,20 +44,33 @@ class OnceForEachImage(FC):
     def forward(self, x: Tensor) -> Tensor:
         if (images := distinct_images(x)) is None:
             return super().forward(x)
-        if images.probe is None:
+        if images.probe is None and images.more is None:
             return super().forward(images.features).index_select(0, images.index)
-        # W (v + p) = W v + p W 1, so the probe's gradient never passes through the wide features.
-        linear, activation = self
-        projected = linear(images.features).index_select(0, images.index)
-        slope = linear.matrix().sum(1)  # type: ignore[operator]
-        return activation(projected.addcmul_(images.probe[..., None], slope))
+        linear, activation = cast(NormedLinear, self[0]), self[1]
+        matrix, size = linear.matrix(), images.features.shape[-1]
+        shared, own = matrix[:, :size], matrix[:, size:]
+        projected = F.linear(images.features, shared, linear.bias).index_select(0, images.index)
+        if images.probe is not None:
+            # W (v + p) = W v + p W 1, so the probe's gradient never passes through wide features.
+            projected.addcmul_(images.probe[..., None], shared.sum(1))
+        if images.more is not None:
+            projected.add_(F.linear(images.more, own))
+        return activation(projected)
 
 
 class GroupedInputs(Inputs):
     def with_region_probe(self, probe: Tensor) -> Self:
-        if (images := distinct_images(self.features)) is None or images.probe is not None:
+        images = distinct_images(self.features)
+        if images is None or images.probe is not None or images.more is not None:
             return super().with_region_probe(probe)
         return replace(self, features=replace(images, probe=probe).repeated())
+
+    def with_more_features(self, *more: Tensor) -> Self:
+        images = distinct_images(self.features)
+        if images is None or images.more is not None or not more:
+            return super().with_more_features(*more)
+        joined = torch.cat(more, dim=-1).to(self.features.dtype)
+        return replace(self, features=replace(images, more=joined).repeated())
 
     def with_images(self, features: Tensor, index: Tensor) -> Self:
         return replace(self, features=Distinct(features, index).repeated())

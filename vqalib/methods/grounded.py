@@ -97,11 +97,13 @@ class Grounded(Baseline):
 
     def usual(self, inputs: Inputs) -> Tensor:
         """Each answer's mean probability [B, A], when the question is asked about the others."""
-        means = []
+        others, means = self.others(), []
+        features = others.pop("features")
         for tokens in inputs.tokens.split(64):  # a few at a time, as each is asked many times
             which = torch.arange(OTHERS, device=tokens.device).repeat(len(tokens))
-            images = {name: values[which] for name, values in self.others().items()}
-            asked = Inputs(tokens.repeat_interleave(OTHERS, dim=0), **images)
+            rest = {name: values[which] for name, values in others.items()}
+            asked = type(inputs)(tokens.repeat_interleave(OTHERS, dim=0), features, **rest)
+            asked = asked.with_images(features, which)
             means.append(self.probabilities(asked).unflatten(0, (-1, OTHERS)).mean(1))
         return torch.cat(means)
 

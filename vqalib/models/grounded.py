@@ -30,7 +30,7 @@ def noun_of(labels: Tensor) -> Tensor:
 
 def same_word(a: Tensor, b: Tensor) -> Tensor:
     """Padding, and a word that is hidden or unknown, is the same as nothing."""
-    return (a == b) & (a > MASK)
+    return a.where(a > MASK, -1) == b  # no word has the id -1
 
 
 def match_features(question: Tensor, labels: Tensor) -> Tensor:
@@ -65,7 +65,6 @@ class GroundedSizes(ModelSettings):
 
 class GroundedUpDn(UpDn):
     Settings = GroundedSizes
-    presets = {}  # a region's features now depend on the question, so nothing can be shared
     reads_labels = True
     stems: Tensor
     answer_nouns: Tensor
@@ -86,10 +85,9 @@ class GroundedUpDn(UpDn):
             raise VqalibError("The grounded backbone needs Inputs.labels, the regions' names.")
         labels = self.stems[inputs.labels] * inputs.region_mask[..., None]  # hidden, so nameless
         match = match_features(self.stems[inputs.tokens], labels)
-        features = [inputs.features]
-        features += [match] if self.settings.match else []
-        features += [count_features(labels)] if self.settings.count else []
-        output = super().forward(replace(inputs, features=torch.cat(features, dim=-1)))
+        more = [match] if self.settings.match else []
+        more += [count_features(labels)] if self.settings.count else []
+        output = super().forward(inputs.with_more_features(*more))
         if self.trust is None:
             return output
 
