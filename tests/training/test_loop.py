@@ -15,7 +15,7 @@ from vqalib.methods import Method
 from vqalib.models.updn import UpDn
 from vqalib.training import Callback, fit
 from vqalib.training.loop import epoch_order
-from vqalib.training.optimisers import Optimisers, rate_factor
+from vqalib.training.optimisers import Optimisers, optimiser_for, rate_factor
 from vqalib.training.settings import TrainSettings
 
 
@@ -113,3 +113,12 @@ def test_the_core_imports_nothing_that_serves_it():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "vqalib.training.loop" in loaded
     assert not any(f"vqalib.{part}" in loaded for part in ("runs", "fast", "evaluation"))
+
+
+@pytest.mark.parametrize("name", ["adamax", "adam", "adamw"])
+@pytest.mark.parametrize("weights", [torch.zeros(2, 3), torch.zeros(3, 2).T])
+def test_a_first_step_goes_against_the_gradients_sign_however_the_weights_lie(name, weights):
+    weights = nn.Parameter(weights.clone())
+    weights.grad = torch.tensor([[1.0, 2, -3], [-4, -5, 6]])
+    optimiser_for([weights], TrainSettings(optimiser=name, learning_rate=0.1)).step()
+    torch.testing.assert_close(weights.data, -0.1 * weights.grad.sign())

@@ -22,6 +22,15 @@ def rate_factor(schedule: str, epoch: int, progress: float) -> float:
     return 1.0
 
 
+def optimiser_for(parameters: list[nn.Parameter], settings: TrainSettings) -> torch.optim.Optimizer:
+    # A fused update passes over the weights once, and not once for each term. Adamax has none. It
+    # pairs a weight with its moments by their places in memory, so they must be laid out alike.
+    fused = settings.optimiser != "adamax" and all(p.is_contiguous() for p in parameters)
+    how = {"fused": True} if fused else {"foreach": True}
+    kind = KINDS[settings.optimiser]
+    return kind(parameters, lr=settings.learning_rate, weight_decay=settings.weight_decay, **how)
+
+
 class Optimisers:
     def __init__(self, method: Method, settings: TrainSettings) -> None:
         self.settings = settings
@@ -29,9 +38,8 @@ class Optimisers:
             group: [parameter for parameter in parameters if parameter.requires_grad]
             for group, parameters in method.parameter_groups().items()
         }
-        kind, rate, decay = KINDS[settings.optimiser], settings.learning_rate, settings.weight_decay
-        self.by_group: dict[str, torch.optim.Optimizer] = {
-            group: kind(parameters, lr=rate, weight_decay=decay, foreach=True)
+        self.by_group = {
+            group: optimiser_for(parameters, settings)
             for group, parameters in self.parameters.items()
         }
 
