@@ -1,7 +1,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import pandas as pd
 import typer
@@ -15,6 +15,18 @@ from vqalib.storage import replacing
 RESULTS = Path(__file__).parent.parent / "vqalib" / "results" / "runs"
 
 
+def store(study: str, rows: list[dict[str, Any]]) -> None:
+    """The study's other labels keep their rows."""
+    table, file = pd.DataFrame(rows), RESULTS / f"{study}.csv"
+    if file.exists():
+        old = pd.read_csv(file)
+        others = STUDIES[study].keys() - set(table["label"])
+        table = pd.concat([old[old["label"].isin(others)], table])
+    with replacing(file) as scratch:
+        table = table.dropna(axis=1, how="all").sort_values(["dataset", "label", "seed"])
+        table.to_csv(scratch, index=False)
+
+
 def main(
     names: Annotated[
         list[str] | None, Argument(help="Studies, or labels of runs. All, if none.")
@@ -24,24 +36,19 @@ def main(
     processes: int = os.cpu_count() or 1,
     pages: Annotated[bool, Option(help="Also rewrite the docs' tables and figure.")] = True,
 ) -> None:
-    """Train the studies, and rewrite their stored rows, one study at a time."""
+    """Train the studies, and rewrite the stored rows of each as it finishes."""
     known = [*STUDIES, *(label for study in STUDIES.values() for label in study)]
     for name in set(names or ()).difference(known):
         raise unknown("study or label", name, known)
-    for name, study in STUDIES.items():
-        wanted = {label: e for label, e in study.items() if not names or {name, label} & set(names)}
-        if not wanted:
-            continue
-        rows, failures = runner.rows(wanted, source, keep, processes)
-        if failures:  # the stored rows stay as they are
-            sys.exit(f"Failed: {'; '.join(failures)}. With --keep, a rerun trains only those.")
-        table, file = pd.DataFrame(rows), RESULTS / f"{name}.csv"
-        if file.exists():
-            old = pd.read_csv(file)
-            table = pd.concat([old[old["label"].isin(study.keys() - wanted.keys())], table])
-        with replacing(file) as scratch:
-            table = table.dropna(axis=1, how="all").sort_values(["dataset", "label", "seed"])
-            table.to_csv(scratch, index=False)
+    wanted = {
+        name: {label: e for label, e in study.items() if not names or {name, label} & set(names)}
+        for name, study in STUDIES.items()
+    }
+    if failures := runner.run_studies(wanted, store, source, keep, processes):
+        sys.exit(
+            f"Failed: {'; '.join(failures)}. Their studies keep their old rows. "
+            "With --keep, a rerun trains only what failed."
+        )
     if pages:
         report.update()
         figure.draw()

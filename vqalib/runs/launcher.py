@@ -86,7 +86,10 @@ class Worker:
 
 
 def launch(
-    jobs: Mapping[str, tuple[Job, Path]], places: list[str], say: Callable[[str], object]
+    jobs: Mapping[str, tuple[Job, Path]],
+    places: list[str],
+    say: Callable[[str], object],
+    on_success: Callable[[str], object] = lambda name: None,
 ) -> dict[str, str]:
     """Run each named job, with its output in its log file. Returns the cause of each failure."""
     workers, free = list(map(Worker, places)), Queue[Worker]()
@@ -121,6 +124,8 @@ def launch(
                     failures[name] = killed or report or "The process ended without a word."
                     report = f"FAILED: {failures[name]} (logs/{jobs[name][1].name})"
                 say(f"{name}: {report}")
+                if not status:
+                    on_success(name)
             if done and left and (finished := len(jobs) - len(left)) >= len(places):
                 seconds = (time.monotonic() - began) / finished * len(left)
                 say(f"{len(left)} left, {tqdm.format_interval(seconds)} to go")
