@@ -171,6 +171,17 @@ def test_an_edited_plain_part_is_never_replaced_by_its_twin(make, monkeypatch, e
     assert torch.equal(state, torch.get_rng_state())
 
 
+@pytest.mark.parametrize(
+    "reader",
+    [partial(torch.nn.GRU, num_layers=2), partial(torch.nn.GRU, bias=False), torch.nn.LSTM],
+)
+def test_another_recurrent_layer_is_never_walked_as_a_tree(make, reader):
+    method, batch = make("baseline")
+    method.model.read.gru = reader(method.sizes.word_size, method.sizes.width, batch_first=True)
+    speed_up(method, batch.inputs)
+    assert type(method.model.read) is QuestionEncoder
+
+
 def test_changed_features_are_never_answered_from_the_short_cut(make, toy):
     method, batch = make("baseline")
     inputs = grouped(method, toy).inputs

@@ -50,7 +50,7 @@ def speed_up(method: nn.Module, sample: Inputs) -> None:
 def gives(model: Backbone, sample: Inputs, expected: list[Tensor]) -> bool:
     try:
         found = outputs_and_gradients(model, sample)
-    except (AttributeError, RuntimeError, TypeError):  # the twin needs a layer that is gone
+    except (AttributeError, RuntimeError, TypeError, ValueError):  # a layer is gone, or another
         return False
     pairs = zip(found, expected, strict=True)
     return all((mine - theirs).norm() <= 1e-3 * theirs.norm() for mine, theirs in pairs)

@@ -47,14 +47,14 @@ class OnceForEachImage(FC):
         if images.probe is None and images.more is None:
             return super().forward(images.features).index_select(0, images.index)
         linear, activation = cast(NormedLinear, self[0]), self[1]
-        matrix, size = linear.matrix(), images.features.shape[-1]
-        shared, own = matrix[:, :size], matrix[:, size:]
-        projected = F.linear(images.features, shared, linear.bias).index_select(0, images.index)
+        size = images.features.shape[-1]
+        padded = F.pad(images.features, (0, x.shape[-1] - size))  # zeros in the place of `more`
+        projected = linear(padded).index_select(0, images.index)
         if images.probe is not None:
             # W (v + p) = W v + p W 1, so the probe's gradient never passes through wide features.
-            projected.addcmul_(images.probe[..., None], shared.sum(1))
+            projected.addcmul_(images.probe[..., None], linear.matrix()[:, :size].sum(1))
         if images.more is not None:
-            projected.add_(F.linear(images.more, own))
+            projected.add_(F.linear(images.more, linear.matrix()[:, size:]))
         return activation(projected)
 
 
