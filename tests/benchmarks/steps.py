@@ -8,7 +8,7 @@ import math
 import statistics
 import tempfile
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from vqalib.data.task import Task
 from vqalib.data.writing import write_dataset
 from vqalib.fast import speed_up
 from vqalib.fast.arithmetic import fast_arithmetic
+from vqalib.fast.graphs import replaying
 from vqalib.fast.images import FastStore
 from vqalib.fast.products import onednn_is_exact, through_onednn
 from vqalib.hub import load, transformers
@@ -36,20 +37,21 @@ from vqalib.training.optimisers import Optimisers
 
 EPOCH, ANSWERS, WORDS = 438_183, 2274, 15_000
 COLUMNS = ["method", "batch", "plain step", "float32 step", "its floor", "default step"]
-COLUMNS += ["prediction", "epoch"]
+COLUMNS += ["with no graphs", "prediction", "epoch"]
 DATASETS = {}
 
 
-def random_dataset(folder, questions, shapes, answers):
-    """3.6 questions an image, and 6 words a question: one of 65 openings, then any words."""
-    rng, images = np.random.default_rng(0), round(questions / 3.6)
+def random_dataset(folder, training, shapes, answers, val=1, test=1):
+    """3.6 training questions an image, and 6 words a question: one of 65 openings, then any."""
+    rng, images = np.random.default_rng(0), round(training / 3.6)
+    questions = training + val + test
     kinds = rng.zipf(1.3, questions) % 65
     openings = [" ".join(f"t{k // n}" for n in (16, 4, 1)[: 2 + k % 2]) for k in range(65)]
     tails = [" ".join(f"w{w}" for w in rng.zipf(1.15, 1 + rng.poisson(2.5)) % WORDS) for _ in kinds]
     names = ["yes", "no", *(f"a{i}" for i in range(answers - 2))]
     table = pd.DataFrame(
         {
-            "split": ["val", "test", *["train"] * (questions - 2)],
+            "split": ["val"] * val + ["test"] * test + ["train"] * training,
             "question_id": range(questions),
             "image_id": np.arange(questions) % images,
             "question": [f"{openings[k]} {tail}" for k, tail in zip(kinds, tails, strict=True)],
@@ -59,10 +61,14 @@ def random_dataset(folder, questions, shapes, answers):
             "explanation": "there is a man who holds a red umbrella",
         }
     )
-    arrays = {name: rng.random((images, *shape), np.float32) for name, shape in shapes.items()}
+    arrays = {  # 2,000 different images, in turn: drawing 18 GB would take minutes
+        name: np.resize(rng.random((2000, *shape), np.float32).astype("f2"), (images, *shape))
+        for name, shape in shapes.items()
+    }
     regions = shapes["features"][0]
     arrays["boxes"] = np.zeros((images, regions, 4))
-    labels = [[f"w{w}" for w in words] for words in rng.integers(1, 1600, (images, regions))]
+    nouns = np.array([f"w{w}" for w in range(1, 1600)], object)
+    labels = rng.choice(nouns, (images, regions)).tolist()
     listed = pd.DataFrame({"image_id": range(images), "regions": regions, "labels": labels})
     data = write_dataset(
         folder, Contents(table, listed, arrays), {"name": "random", "version": "0"}
@@ -132,9 +138,14 @@ class Loop:
         for kind in range(self.kinds):
             self.step(self.kinds * i + kind)
 
-    def time(self, repeats):
-        fast = fast_arithmetic(self.method.train(), self.settings, self.device)
-        with nullcontext() if self.plain else fast:
+    def time(self, repeats, replay=True):
+        with ExitStack() as fast:
+            if replay and not self.plain:
+                sample = self.examples.batch(np.arange(6))
+                fast.enter_context(replaying(self.method, self.optimisers, sample))
+            if not self.plain:
+                fast.enter_context(fast_arithmetic(self.method, self.settings, self.device))
+            self.method.train()
             return seconds(self.round, self.device, repeats) / self.kinds
 
     def operations(self):
@@ -168,9 +179,10 @@ def measure(name, scratch, device, rate, options):
         return row
     row["default step"] = loop.time(options.repeats)
     row["epoch"] = row["default step"] * math.ceil(EPOCH / row["batch"])
-    loop = make(**given, precision="float32")
-    row["float32 step"] = loop.time(options.repeats)
-    row["its floor"] = loop.operations() / rate
+    row["float32 step"] = make(**given, precision="float32").time(options.repeats)
+    row["its floor"] = make(**given).operations() / rate
+    if device.type == "cuda":
+        row["with no graphs"] = make(**given).time(options.repeats, replay=False)
     if options.plain:
         row["plain step"] = make(plain=True, group_by_image=False).time(options.repeats)
     return row
@@ -198,18 +210,11 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.methods:
             row = measure(name, Path(scratch), device, rate, options)
-            cells = (row.get(column, "") for column in COLUMNS)
-            print(
-                "|",
-                " | ".join(
-                    f"{c:.{3 if c < 0.1 else 2 if c < 100 else 0}f}"
-                    if isinstance(c, float)
-                    else str(c)
-                    for c in cells
-                ),
-                "|",
-                flush=True,
-            )
+            print("|", " | ".join(cell(row.get(column, "")) for column in COLUMNS), "|", flush=True)
+
+
+def cell(value):
+    return f"{value:.{3 if value < 1000 else 6}g}" if isinstance(value, float) else str(value)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from vqalib.data.task import Task
 from vqalib.errors import VqalibError
 from vqalib.fast import speed_up
 from vqalib.fast.arithmetic import fast_arithmetic
+from vqalib.fast.graphs import replaying
 from vqalib.fast.images import FastStore
 from vqalib.methods import Method
 from vqalib.models.backbone import Backbone
@@ -89,7 +90,9 @@ def train(
         if not finished_before:
             with seeded(config["seed"], team.device):
                 shown = [ShowProgress(title)] if speaks else []
-                carry_out(plan, code, data, folder, team, [*callbacks, *shown])
+                # A user's Python may count or change anything between steps, so it is always run.
+                replay = team.size == 1 and not (config["own"] or callbacks)
+                carry_out(plan, code, data, folder, team, [*callbacks, *shown], replay)
         team.gather(None)  # nobody opens the run before it is written
 
     run = Run(folder, data, plan.method, plan.model)
@@ -129,6 +132,7 @@ def carry_out(
     folder: Path,
     team: Team,
     callbacks: Sequence[Callback],
+    replay: bool,
 ) -> None:
     def write(name: str, content: Any, indent: int | None = 2) -> None:
         if team.leads:
@@ -140,10 +144,10 @@ def carry_out(
     method = plan.ready(data, task).to(team.device)
     store = FastStore(data, team.device, settings.group_by_image)
     examples = examples_of(data, method.training_questions(data), task, method.tokenize, store)
-    sample = examples.inputs(np.arange(min(6, len(examples))))
+    sample = examples.batch(np.arange(min(6, len(examples))))
     if "backbone" in plan.config["own"]:
-        check_output(method.model, sample)
-    speed_up(method, sample)
+        check_output(method.model, sample.inputs)
+    speed_up(method, sample.inputs)
 
     held_out = HeldOut(method, store, max(64, 2 * settings.batch_size), team)
     write("config.json", {**plan.config, "notes": method.notes + held_out.notes(), "code": code})
@@ -153,7 +157,8 @@ def carry_out(
     optimisers, history = Optimisers(method, settings), History(held_out.monitor, team, checkpoint)
     shared = [Share(team, examples, optimisers, seed)] if team.size > 1 else []
     around = [Resume(checkpoint, team), *shared, history, *callbacks, Save(checkpoint, team)]
-    with fast_arithmetic(method, settings, team.device):
+    graphs = replaying(method, optimisers, sample) if replay else nullcontext()
+    with graphs, fast_arithmetic(method, settings, team.device):
         state = fit(method, examples, optimisers, seed, around)
         write("history.json", state.history)
         predictions, metrics = held_out.evaluate()
