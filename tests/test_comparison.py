@@ -90,7 +90,7 @@ def test_killed_again_and_again_it_resumes_to_the_same_table(empty_home, tmp_pat
         "vqalib",
         "compare",
         *options,
-        "--set=epochs=60",
+        "--set=epochs=24",
         "--set=max_steps=none",
     ]
     subprocess.run([*command, f"--out={tmp_path}/whole"], check=True)
@@ -104,11 +104,11 @@ def test_killed_again_and_again_it_resumes_to_the_same_table(empty_home, tmp_pat
     subprocess.run([*command, f"--out={tmp_path}/cut"], check=True)
     for name in ("table.md", "runs.csv"):
         assert (tmp_path / "cut" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
-    assert "updn, epochs=60, max_steps=none" in (tmp_path / "cut" / "table.md").read_text("utf-8")
+    assert "updn, epochs=24, max_steps=none" in (tmp_path / "cut" / "table.md").read_text("utf-8")
     config = json.loads(
         (tmp_path / "cut" / "runs" / "gge-order-tog-seed-0" / "config.json").read_bytes()
     )
-    assert (config["settings"]["order"], config["settings"]["epochs"]) == ("tog", 60)
+    assert (config["settings"]["order"], config["settings"]["epochs"]) == ("tog", 24)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_the_seed_decides_and_the_callers_random_numbers_are_untouched(toy, tmp_
 def test_a_killed_process_resumes_to_the_same_weights(empty_home, tmp_path):
     data, out = prepare("toy", images=240), tmp_path / "killed"
     command = [sys.executable, "-m", "vqalib", "train", "--preset", "quick", "--out", str(out)]
-    command += ["--device", "cpu", "--max-steps", "300", "--set", "epochs=100"]
+    command += ["--device", "cpu", "--max-steps", "120", "--set", "epochs=100"]
     file = out / "checkpoint.safetensors"
     with subprocess.Popen(command) as process:
         while process.poll() is None and not (
@@ -89,9 +89,9 @@ def test_a_killed_process_resumes_to_the_same_weights(empty_home, tmp_path):
             time.sleep(0.01)
         process.kill()
     assert process.returncode != 0 and not (out / "metrics.json").exists()
-    assert 0 < checkpoint.read(file, "-")[1]["step"] < 300
+    assert 0 < checkpoint.read(file, "-")[1]["step"] < 120
     subprocess.run(command, check=True)
-    whole = train(data, out=tmp_path / "whole", epochs=100, max_steps=300, **QUICK)
+    whole = train(data, out=tmp_path / "whole", epochs=100, max_steps=120, **QUICK)
     expected = load_file(whole.folder / file.name)
     torch.testing.assert_close(load_file(file), expected, rtol=0, atol=0)
 

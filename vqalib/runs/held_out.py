@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from vqalib.data.batches import Examples, ImageStore
 from vqalib.evaluation.accuracy import question_scores, summarise
@@ -37,7 +38,8 @@ class HeldOut:
     def shared(self, ask: Callable[..., pd.DataFrame], *given: Any) -> pd.DataFrame:
         """Each process takes its turn of the batches."""
         turn = slice(self.team.rank, None, self.team.size)
-        parts = self.team.gather(ask(self.method, *given, self.batch_size, turn))
+        with torch.compiler.set_stance("force_eager"):  # to compile this too would take longer
+            parts = self.team.gather(ask(self.method, *given, self.batch_size, turn))
         return pd.concat(filter(len, parts)).sort_index()
 
     def answer(self, split: str, shuffled: bool = False) -> tuple[pd.DataFrame, pd.Series]:
