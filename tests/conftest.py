@@ -2,6 +2,7 @@ import gc
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -104,6 +105,12 @@ def small_datasets(tmp_path_factory, monkeypatch):
 def empty_home(tmp_path, monkeypatch):
     monkeypatch.setenv("VQALIB_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def home_with_detector(toy, shared_folder, empty_home):
+    """Empty but for toy's detector, which a new process would spend ten seconds training."""
+    shutil.copytree(shared_folder / "home" / "detectors", empty_home / "detectors")
 
 
 @pytest.fixture(scope="session")

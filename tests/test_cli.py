@@ -70,7 +70,7 @@ def test_nothing_imports_more_than_it_needs(modules, absent):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_installed_copy_trains_outside_the_checkout(empty_home, tmp_path, route):
+def test_an_installed_copy_trains_outside_the_checkout(home_with_detector, tmp_path, route):
     source, site = tmp_path / "source", tmp_path / "site"
     for package in ("vqalib", "data_recipes"):
         shutil.copytree(ROOT / package, source / package, ignore=shutil.ignore_patterns("*.pyc"))

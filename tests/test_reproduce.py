@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("warm_python")
 NOTEBOOK = Path(__file__).parent.parent / "notebooks" / "08_reproduce.ipynb"
 
 
-def test_notebook_8_takes_settings_and_its_own_data_seed(empty_home, tmp_path):
+def test_notebook_8_takes_settings_and_its_own_data_seed(home_with_detector, tmp_path):
     prepare("toy", seed=7, images=800)
     given = {"preset": "quick", "methods": ["baseline"], "seeds": 1, "out": str(tmp_path / "out")}
     given["settings"] = "max_steps=2"
