@@ -133,5 +133,5 @@ class Method(nn.Module):
 
     def predict(self, inputs: Inputs) -> dict[str, list[str]]:
         """Text for each question of `inputs`: its "answer", and any other field to save."""
-        best = self.model(inputs).logits.argmax(-1)
-        return {"answer": [self.task.answers[i] for i in best.tolist()]}
+        best, answers = self.model(inputs).logits.argmax(-1), self.task.answers
+        return {"answer": [answers[i] for i in best.tolist()]}
