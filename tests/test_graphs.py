@@ -1,4 +1,4 @@
-"""Replayed steps against ordinary ones. All but the first tests need a GPU."""
+"""Replayed steps against ordinary ones. Replaying itself needs a GPU."""
 
 import random
 from contextlib import nullcontext
@@ -9,8 +9,8 @@ import torch
 
 from vqalib.data.batches import CPU, examples_of
 from vqalib.data.task import Task
-from vqalib.fast import speed_up
-from vqalib.fast.graphs import Places, replaying
+from vqalib.fast import replayable, speed_up
+from vqalib.fast.graphs import Places, has_room, replaying
 from vqalib.fast.images import FastStore
 from vqalib.fast.replayable import coin_tossed, needs_the_host
 from vqalib.methods import METHODS
@@ -98,7 +98,16 @@ def test_replayed_steps_have_the_losses_of_ordinary_ones(
     torch.testing.assert_close(replayed, plain, rtol=5e-3, atol=1e-3)
 
 
-@on_a_gpu
+@pytest.fixture
+def device(monkeypatch):
+    """Without a GPU, a CPU stands in. Its dropout would draw the host's numbers, so it has none."""
+    if torch.cuda.is_available():
+        return "cuda"
+    monkeypatch.setattr(replayable, "waiting_forbidden", lambda _: torch.random.fork_rng([]))
+    monkeypatch.setattr(torch.nn.Dropout, "forward", lambda _, x: x)
+    return "cpu"
+
+
 @pytest.mark.parametrize(
     "weight",
     [
@@ -107,19 +116,37 @@ def test_replayed_steps_have_the_losses_of_ordinary_ones(
         lambda method, batch: random.random(),
         lambda method, batch: np.random.rand(),
         lambda method, batch: vars(method).update(steps=method.steps + 1) or method.steps,
-        lambda method, batch: batch.targets.sum().item(),
         lambda method, batch: len(np.unique(batch.inputs.images)),
+        pytest.param(lambda method, batch: batch.targets.sum().item(), marks=on_a_gpu),
     ],
 )
 @pytest.mark.parametrize("name", ["baseline", "css"])
-def test_a_loss_that_was_edited_to_ask_the_host_is_never_replayed(make, monkeypatch, name, weight):
-    method, batch = make(name, device="cuda")
+def test_a_loss_that_was_edited_to_ask_the_host_is_never_replayed(
+    make, device, monkeypatch, name, weight
+):
+    method, batch = make(name, device=device)
     method.steps = 0
     assert not needs_the_host(method, batch)
     loss = Baseline.loss
     monkeypatch.setattr(Baseline, "loss", lambda *given: weight(*given) * loss(*given))
     assert needs_the_host(method, batch)
     assert (method.steps, method.progress) == (0, 0)
+
+
+@pytest.mark.parametrize("side", ["split_words", "split_regions"])
+def test_an_edit_to_either_side_of_css_is_seen(make, device, monkeypatch, side):
+    method, batch = make("css", device=device)
+    split = getattr(method, side)
+    monkeypatch.setattr(method, side, lambda *given: (random.random(), split(*given))[1])
+    assert needs_the_host(method, batch)
+
+
+@pytest.mark.parametrize(("free", "room"), [(13, True), (12, False)])
+def test_a_graph_needs_three_times_a_steps_working_memory(monkeypatch, free, room):
+    figures = {"max_memory_allocated": 10, "memory_allocated": 6, "mem_get_info": (free, 80)}
+    for name, value in figures.items():
+        monkeypatch.setattr(torch.cuda, name, lambda device, value=value: value)
+    assert has_room(torch.device("cuda")) == room
 
 
 @on_a_gpu

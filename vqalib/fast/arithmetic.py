@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch._functorch import config as functorch_config
 
 from vqalib.data.batches import Batch
-from vqalib.fast.gpu_gru import without_float16
 from vqalib.fast.memory import reusing_memory
 from vqalib.fast.products import onednn_is_exact, through_onednn
 from vqalib.methods.base import Method, Step
@@ -40,7 +38,9 @@ def use_bf16(method: Method, device: torch.device) -> None:
     method.update = mixed_update  # type: ignore[method-assign]
     for part in method.modules():
         if isinstance(part, nn.RNNBase) and device.type == "cuda":
-            part.forward = partial(without_float16, part)
+            # Autocast may hand cuDNN's GRU float16, in which unscaled gradients underflow.
+            part.register_forward_pre_hook(lambda _, given: (given[0].float(), *given[1:]))
+            part.forward = torch.autocast("cuda", enabled=False)(part.forward)
 
 
 @contextmanager
