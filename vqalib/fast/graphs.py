@@ -29,7 +29,7 @@ IMAGES_AT_A_TIME = 32  # a batch's distinct images are padded to a multiple, so 
 def replaying(method: Method, optimisers: Optimisers, sample: Batch) -> Iterator[None]:
     """Inside the block, `method.update` replays graphs, if it is on a GPU and they suit it."""
     device = sample.targets.device
-    if device.type != "cuda" or not optimisers.by_group:
+    if device.type != "cuda" or not optimisers.by_group or optimisers.settings.compile:
         yield
         return
     usual, stream = torch.cuda.current_stream(device), torch.cuda.Stream(device)
