@@ -2,6 +2,7 @@
 
 import random
 from contextlib import nullcontext
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import torch
 from vqalib.data.batches import CPU, examples_of
 from vqalib.data.task import Task
 from vqalib.fast import replayable, speed_up
-from vqalib.fast.graphs import Places, has_room, replaying
+from vqalib.fast.graphs import Places, Replay, has_room, replaying
 from vqalib.fast.images import FastStore
 from vqalib.fast.replayable import coin_tossed, needs_the_host
 from vqalib.methods import METHODS
@@ -20,6 +21,7 @@ from vqalib.runs.progress import ShowProgress
 from vqalib.training import Callback, train
 from vqalib.training.loop import fit
 from vqalib.training.optimisers import Optimisers
+from vqalib.training.settings import TrainSettings
 
 on_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 REPLAYED = [name for name in METHODS if name not in ("inverse_prior", "s3c", "post_hoc")]
@@ -112,6 +114,8 @@ def device(monkeypatch):
     "weight",
     [
         lambda method, batch: 1 - method.progress,
+        lambda method, batch: 2 if method.progress else 1,
+        lambda method, batch: 2 if method.progress == 0 else 1,
         lambda method, batch: float(torch.rand(())),
         lambda method, batch: random.random(),
         lambda method, batch: np.random.rand(),
@@ -139,6 +143,21 @@ def test_an_edit_to_either_side_of_css_is_seen(make, device, monkeypatch, side):
     split = getattr(method, side)
     monkeypatch.setattr(method, side, lambda *given: (random.random(), split(*given))[1])
     assert needs_the_host(method, batch)
+
+
+@pytest.mark.parametrize(("room", "kinds"), [(True, "ordinary recorded"), (False, "ordinary " * 4)])
+def test_a_kind_of_step_is_recorded_at_its_second_turn(make, monkeypatch, room, kinds):
+    """A CPU stands in, whose graphs record nothing."""
+    (method, batch), cuda, found = make("baseline"), MagicMock(), []
+    monkeypatch.setattr(torch, "cuda", cuda)
+    monkeypatch.setattr("vqalib.fast.graphs.has_room", lambda _: room)
+    replay = Replay(method, Optimisers(method, TrainSettings()), MagicMock(device=CPU))
+    for _ in range(4):
+        replay.update(
+            batch, lambda _: found.append("recorded" if cuda.graph.called else "ordinary")
+        )
+    assert found == kinds.split()
+    assert cuda.CUDAGraph().replay.call_count == 3 * room
 
 
 @pytest.mark.parametrize(("free", "room"), [(13, True), (12, False)])

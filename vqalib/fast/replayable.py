@@ -43,6 +43,8 @@ class Withheld:
     def __array__(self, *_: Any, **__: Any) -> None:
         raise TypeError("withheld")
 
+    __bool__ = __eq__ = __array__  # type: ignore[assignment]
+
 
 def numbers_of(method: Method) -> list[dict[str, float]]:
     """The plain numbers that each module keeps, such as a count of steps."""
