@@ -99,13 +99,14 @@ class Grounded(Baseline):
         """Each answer's mean probability [B, A], when the question is asked about the others."""
         others, means = self.others(), []
         features = others.pop("features")
-        for tokens in inputs.tokens.split(64):  # a few at a time, as each is asked many times
+        questions, index = inputs.tokens.unique(dim=0, return_inverse=True)  # each wording once
+        for tokens in questions.split(64):  # a few at a time, as each is asked many times
             which = torch.arange(OTHERS, device=tokens.device).repeat(len(tokens))
             rest = {name: values[which] for name, values in others.items()}
             asked = type(inputs)(tokens.repeat_interleave(OTHERS, dim=0), features, **rest)
             asked = asked.with_images(features, which)
             means.append(self.probabilities(asked).unflatten(0, (-1, OTHERS)).mean(1))
-        return torch.cat(means)
+        return torch.cat(means)[index]
 
     def predict(self, inputs: Inputs) -> dict[str, list[str]]:
         if not self.settings.contrast:
