@@ -21,9 +21,11 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-# Not matplotlib or transformers: they read the environment as they are imported.
+# Not transformers, which reads much of the environment as it is imported.
 LIBRARIES = """torch._dynamo pandas pyarrow.parquet pyarrow.dataset scipy.stats scipy.fft pydantic
-sklearn.linear_model sklearn.feature_extraction.text ipykernel.kernelapp nbformat otter.run"""
+sklearn.linear_model sklearn.feature_extraction.text ipykernel.kernelapp nbformat otter.run
+seaborn"""
+IN_A_KERNEL = "module://matplotlib_inline.backend_inline"
 
 
 def command(address, arguments):
@@ -99,6 +101,9 @@ def run(arguments, folder, environment):
     sys.stdout.reconfigure(write_through=(unbuffered := arguments[0] == "-u"))
     option, target, *rest = arguments[unbuffered:]
     sys.argv[:], sys.path[0] = [option, *rest], folder
+    # matplotlib has read the server's environment, and a kernel sets this before it would.
+    backend = IN_A_KERNEL if target == "ipykernel_launcher" else "agg"
+    sys.modules["matplotlib"].rcParams["backend"] = environment.get("MPLBACKEND", backend)
     if option == "-m":
         runpy.run_module(target, run_name="__main__", alter_sys=True)
     else:
